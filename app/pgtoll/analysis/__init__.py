@@ -1,0 +1,1 @@
+"""Comparisons, trends and descriptions of charts."""

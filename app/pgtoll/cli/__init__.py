@@ -1,0 +1,1 @@
+"""The command line. It uses services and value types, and holds no logic."""

@@ -1,0 +1,62 @@
+"""What every command shares: options, output and exit statuses."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pgtoll.model.errors import InputError
+
+if TYPE_CHECKING:
+    from pgtoll.services.workspace import Workspace
+
+EXIT_FAILED = 1
+EXIT_BAD_INPUT = 2
+EXIT_REGRESSION = 3
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer the confirmations with yes.")]
+ExperimentArgument = Annotated[
+    str, typer.Argument(metavar="EXPERIMENT", help="An id, or a name (the newest of that name).")
+]
+
+
+def workspace() -> "Workspace":
+    # Commands import services when they run, so that --help and completion stay quick.
+    from pgtoll.services.workspace import Workspace
+
+    return Workspace()
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def say(text: str) -> None:
+    """For people. Standard output is kept for results."""
+    print(text, file=sys.stderr)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(Text(heading), overflow="fold")
+    for row in rows:
+        # Text, so that brackets in users' names are not read as markup.
+        table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 500).print(table)
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Returns only when the user agrees."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InputError(f"{question}\nThere is no terminal to confirm this on. Pass --yes.")
+    typer.confirm(question, abort=True, err=True)

@@ -1,0 +1,5 @@
+"""Commands for compare."""
+
+import typer
+
+app = typer.Typer()

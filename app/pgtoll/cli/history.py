@@ -1,0 +1,5 @@
+"""Commands for history."""
+
+import typer
+
+app = typer.Typer()

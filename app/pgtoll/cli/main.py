@@ -1,0 +1,43 @@
+"""Puts the commands together, and turns expected failures into a message and a status."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from pgtoll import __version__
+from pgtoll.cli import compare, experiments, history, mitigations, recipes, targets
+from pgtoll.cli.common import EXIT_BAD_INPUT, EXIT_FAILED, say
+from pgtoll.model.errors import InputError, PgtollError
+
+app = typer.Typer(
+    help="Measure what a change costs on your own server. With no arguments, opens the window.",
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (targets, mitigations, experiments, history, compare, recipes):
+    app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pgtoll {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def run() -> None:
+    try:
+        app(prog_name="pgtoll")
+    except PgtollError as error:
+        say(str(error))
+        sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED)

@@ -1,0 +1,5 @@
+"""Commands for mitigations."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for recipes."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for targets."""
+
+import typer
+
+app = typer.Typer()

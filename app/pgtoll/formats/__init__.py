@@ -1,0 +1,1 @@
+"""Pure conversions between text and values."""

@@ -1,0 +1,1 @@
+"""The window. It uses services and value types, and holds no logic."""

@@ -1,0 +1,141 @@
+"""Colours, icons and the style sheet, in the system's light or dark."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+Tone = Literal["good", "warning", "bad", "info", "muted"]
+Scheme = Literal["system", "light", "dark"]
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    surface: str
+    border: str
+    text: str
+    muted: str
+    accent: str
+    good: str
+    warning: str
+    bad: str
+    info: str
+
+    def of(self, tone: Tone) -> str:
+        return str(getattr(self, tone))
+
+
+LIGHT = Colours(
+    "#f4f5f7", "#ffffff", "#d3d7de", "#1c2128", "#5b6470",
+    "#0b66a8", "#17724a", "#8a5a00", "#b3261e", "#0b66a8",
+)  # fmt: skip
+DARK = Colours(
+    "#1e2126", "#282c33", "#434955", "#e6e9ee", "#a2abb8",
+    "#2777b8", "#5fcf9a", "#edb84e", "#ff8f85", "#74b9f0",
+)  # fmt: skip
+
+TONE_ICONS: dict[Tone, str] = {
+    "good": "check-circle",
+    "warning": "alert",
+    "bad": "close-octagon",
+    "info": "information",
+    "muted": "minus-circle-outline",
+}
+"""State is never shown by colour alone."""
+
+STATUS_TONES: dict[str, Tone] = {
+    "pending": "muted",
+    "queued": "info",
+    "running": "info",
+    "completed": "good",
+    "paused": "warning",
+    "needs_attention": "warning",
+    "interrupted": "warning",
+    "stopped": "muted",
+    "aborted": "bad",
+    "timed_out": "bad",
+    "failed": "bad",
+}
+
+
+def colours() -> Colours:
+    return DARK if QApplication.palette().window().color().lightness() < 128 else LIGHT
+
+
+def icon(name: str, colour: str | None = None) -> QIcon:
+    """A Material Design icon by name."""
+    import qtawesome
+
+    return QIcon(qtawesome.icon(f"mdi6.{name}", color=colour or colours().muted))
+
+
+def tone_icon(tone: Tone) -> QIcon:
+    return icon(TONE_ICONS[tone], colours().of(tone))
+
+
+def apply(application: QApplication, scheme: Scheme = "system") -> None:
+    system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    chosen = DARK if scheme == "dark" or (scheme == "system" and system_is_dark) else LIGHT
+    application.setStyle("Fusion")
+    application.setPalette(_palette(chosen))
+    application.setStyleSheet(_style_sheet(chosen))
+
+
+def _palette(c: Colours) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(c.surface), QColor(c.window))
+    for roles, colour in (
+        ((role.WindowText, role.Text, role.ButtonText, role.ToolTipText), c.text),
+        ((role.Base, role.ToolTipBase), c.surface),
+        ((role.AlternateBase,), c.window),
+        ((role.PlaceholderText,), c.muted),
+        ((role.Highlight, role.Accent), c.accent),
+        ((role.HighlightedText,), "#ffffff"),
+        ((role.Link,), c.info),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor("#8b929c"))
+    return palette
+
+
+def _style_sheet(c: Colours) -> str:
+    tones = "".join(
+        f'QLabel[role="{tone}"] {{ color: {c.of(tone)}; }}'
+        f'QFrame[tone="{tone}"] {{ background: {c.surface}; border: 1px solid {c.border};'
+        f" border-left: 4px solid {c.of(tone)}; border-radius: 4px; }}"
+        for tone in TONE_ICONS
+    )
+    return f"""
+        {tones}
+        QLabel[role="title"] {{ font-size: 16pt; font-weight: 600; }}
+        QLabel[role="heading"] {{ font-size: 11pt; font-weight: 600; }}
+        QLabel[role="figure"] {{ font-size: 20pt; font-weight: 600; }}
+        QFrame[role="card"] {{
+            background: {c.surface}; border: 1px solid {c.border}; border-radius: 6px; }}
+        QPushButton {{
+            background: {c.surface}; border: 1px solid {c.border}; border-radius: 4px;
+            padding: 5px 12px; }}
+        QPushButton:hover, QPushButton:focus {{ border-color: {c.info}; }}
+        QPushButton:pressed, QPushButton:checked {{ background: {c.border}; }}
+        QPushButton::menu-indicator {{ subcontrol-position: right center; right: 2px; }}
+        QPushButton[role="primary"]:enabled {{
+            background: {c.accent}; border-color: {c.accent}; color: white; font-weight: 600; }}
+        QPushButton[role="primary"]:focus {{ border-color: {c.text}; }}
+        QLineEdit {{ padding: 3px; }}
+        QLineEdit[invalid="true"] {{ border: 1px solid {c.bad}; border-radius: 2px; }}
+        QHeaderView::section {{
+            background: {c.surface}; color: {c.muted}; border: none;
+            border-bottom: 1px solid {c.border}; padding: 4px 6px; }}
+        QListWidget#sidebar {{
+            background: {c.surface}; border: none; border-right: 1px solid {c.border};
+            outline: none; padding-top: 8px; }}
+        QListWidget#sidebar::item {{ padding: 9px 10px; border-left: 3px solid transparent; }}
+        QListWidget#sidebar::item:selected {{
+            background: {c.window}; color: {c.text}; border-left-color: {c.info}; }}
+        QListWidget#sidebar::item:focus {{ background: {c.border}; }}
+    """

@@ -1,0 +1,193 @@
+"""Small parts that every page uses. All of them show users' text as plain text."""
+
+import html
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMessageBox,
+    QPlainTextEdit,
+    QPushButton,
+    QScrollArea,
+    QTreeWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from pgtoll.gui import theme
+
+
+def label(text: str = "", role: str | None = None, *, wrap: bool = True) -> QLabel:
+    """The role is title, heading, figure or a tone."""
+    widget = QLabel()
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setText(text)
+    widget.setWordWrap(wrap)
+    widget.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setProperty("role", role)
+    return widget
+
+
+def tooltip(text: str) -> str:
+    """Tooltips guess at HTML, so plain text must be escaped. This also makes them wrap."""
+    return f"<p style='white-space: pre-wrap'>{html.escape(text)}</p>" if text else ""
+
+
+def button(
+    text: str,
+    clicked: Callable[[], object] | None = None,
+    *,
+    icon: str | None = None,
+    tip: str = "",
+    primary: bool = False,
+) -> QPushButton:
+    widget = QPushButton(text)
+    widget.setAutoDefault(False)
+    widget.setToolTip(tooltip(tip))
+    widget.setAccessibleName(text or tip)
+    if primary:
+        widget.setProperty("role", "primary")
+    if icon:
+        widget.setIcon(theme.icon(icon, "#ffffff" if primary else None))
+    if clicked:
+        widget.clicked.connect(lambda: clicked())
+    return widget
+
+
+def restyle(widget: QWidget, name: str, value: object) -> None:
+    """Sets a property that the style sheet selects on."""
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
+def row(*parts: QWidget | QLayout | None) -> QHBoxLayout:
+    """None stands for stretch."""
+    layout = QHBoxLayout()
+    for part in parts:
+        if part is None:
+            layout.addStretch()
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout
+
+
+def card() -> tuple[QFrame, QVBoxLayout]:
+    frame = QFrame()
+    frame.setProperty("role", "card")
+    layout = QVBoxLayout(frame)
+    layout.setContentsMargins(12, 10, 12, 10)
+    return frame, layout
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(content)
+    return area
+
+
+def clear(layout: QLayout) -> None:
+    while (item := layout.takeAt(0)) is not None:
+        if (widget := item.widget()) is not None:
+            widget.hide()
+            widget.deleteLater()
+        elif (inner := item.layout()) is not None:
+            clear(inner)
+
+
+def table(name: str, headings: Sequence[str]) -> QTreeWidget:
+    widget = QTreeWidget()
+    widget.setAccessibleName(name)
+    widget.setHeaderLabels(list(headings))
+    widget.setRootIsDecorated(False)
+    widget.setAlternatingRowColors(True)
+    widget.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    return widget
+
+
+def fit_columns(widget: QTreeWidget, widest_px: int = 360) -> None:
+    for column in range(widget.columnCount() - 1):
+        widget.resizeColumnToContents(column)
+        widget.setColumnWidth(column, min(widget.columnWidth(column) + 12, widest_px))
+
+
+def code_view(name: str, text: str = "") -> QPlainTextEdit:
+    widget = QPlainTextEdit(text)
+    widget.setAccessibleName(name)
+    widget.setReadOnly(True)
+    widget.setTabChangesFocus(True)
+    widget.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+    return widget
+
+
+def confirm(parent: QWidget, question: str, action: str, agreed: Callable[[], object]) -> None:
+    """Asks without blocking. The action names the button that agrees."""
+    box = QMessageBox(QMessageBox.Icon.Warning, action, "", parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(question)
+    box.addButton(action, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: agreed())
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.finished.connect(box.deleteLater)
+    box.open()
+
+
+class Notice(QFrame):
+    """A message beside its cause. Hidden while it has nothing to say."""
+
+    def __init__(self, *actions: QWidget) -> None:
+        super().__init__()
+        self._icon = QLabel()
+        self._text = label()
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(10, 7, 10, 7)
+        layout.addWidget(self._icon, alignment=Qt.AlignmentFlag.AlignTop)
+        layout.addWidget(self._text, 1)
+        for action in actions:
+            layout.addWidget(action)
+        self.hide()
+
+    def text(self) -> str:
+        return self._text.text()
+
+    def say(self, text: str, tone: theme.Tone = "info") -> None:
+        if self.property("tone") != tone:
+            self._icon.setPixmap(theme.tone_icon(tone).pixmap(18))
+        restyle(self, "tone", tone)
+        self._text.setText(text)
+        self.setVisible(bool(text))
+
+    def fail(self, error: Exception) -> None:
+        self.say(str(error), "bad")
+
+    def clear(self) -> None:
+        self.say("")
+
+
+class EmptyState(QWidget):
+    """What an empty page shows: what to do next, and the button for it."""
+
+    def __init__(self, icon: str, title: str, text: str, *actions: QWidget) -> None:
+        super().__init__()
+        picture = QLabel()
+        picture.setPixmap(theme.icon(icon).pixmap(56))
+        layout = QVBoxLayout(self)
+        layout.setSpacing(10)
+        layout.addStretch(2)
+        for part in (picture, label(title, "title"), label(text, "muted")):
+            part.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+            layout.addWidget(part)
+        layout.addLayout(row(None, *actions, None))
+        layout.addStretch(3)

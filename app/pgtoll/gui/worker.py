@@ -1,0 +1,80 @@
+"""Runs services off the painting thread and brings their results back to it."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import shiboken6
+from PySide6.QtCore import QObject, Qt, Signal
+
+from pgtoll.model.errors import PgtollError
+
+T = TypeVar("T")
+Failed = Callable[[PgtollError], object]
+
+
+class Worker(QObject):
+    """One asyncio loop on a joined thread. A QThread still running at exit aborts Python."""
+
+    _finished = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pending = 0
+        self._closed = False
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="pgtoll worker")
+        self._thread.start()
+        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def call(
+        self, owner: QObject, work: Callable[[], T], done: Callable[[T], object], failed: Failed
+    ) -> Future[T]:
+        """Runs a plain function in a thread."""
+        return self.run(owner, asyncio.to_thread(work), done, failed)
+
+    def run(
+        self,
+        owner: QObject,
+        work: Coroutine[Any, Any, T],
+        done: Callable[[T], object],
+        failed: Failed,
+    ) -> Future[T]:
+        """Neither callback is called once the owner is gone or the future is cancelled.
+
+        Any error but a PgtollError is a bug, and goes to the application's error dialog.
+        """
+        self.pending += 1
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        future.add_done_callback(lambda _: self._finished.emit((owner, future, done, failed)))
+        return future
+
+    def _deliver(self, outcome: tuple[QObject, Future[T], Callable[[T], object], Failed]) -> None:
+        owner, future, done, failed = outcome
+        self.pending -= 1
+        if self._closed or future.cancelled() or not shiboken6.isValid(owner):
+            return
+        try:
+            result = future.result()
+        except PgtollError as error:
+            failed(error)
+        else:
+            done(result)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        asyncio.run_coroutine_threadsafe(self._wind_down(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _wind_down(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._loop.shutdown_default_executor()

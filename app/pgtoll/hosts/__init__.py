@@ -1,0 +1,1 @@
+"""Shells on this computer and over SSH, and the jobs that run in them."""

@@ -1,0 +1,36 @@
+"""Expected failures. Each message names the cause and the remedy; anything else is a bug."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+class PgtollError(Exception):
+    """Something in the environment went wrong. Shown as a message, never as a traceback."""
+
+
+class InputError(PgtollError):
+    """What the user typed or supplied cannot be used."""
+
+
+class LinkLostError(PgtollError):
+    """A host cannot be reached at the moment. Trying again later may work."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """Something that only the user can supply: trust in a host key, or a secret."""
+
+    kind: Literal["host_key", "secret"]
+    prompt: str
+    key: str
+    """A secret's name, or the known_hosts line that trusting the key would add."""
+    reusable: bool = True
+    """False for one-time codes, which are never saved."""
+
+
+class NeedsAnswerError(PgtollError):
+    """The work can go on once the question is answered. Lower layers never prompt."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(question.prompt)
+        self.question = question

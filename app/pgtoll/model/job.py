@@ -1,0 +1,46 @@
+"""One detached process on a target, which yields one or more runs."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pgtoll.model.run import Case
+
+JobStatus = Literal["pending", "running", "done"]
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """What one job does, whatever the variant and round."""
+
+    kind: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """One value each, and fit for JSON."""
+    cases: tuple[Case, ...] = ()
+    """Those known beforehand. Others may turn up in the output."""
+    planned_s: float = 0.0
+    limit_s: float | None = None
+    """A job that lasts longer is killed and marked timed out."""
+
+
+@dataclass(frozen=True)
+class ScheduledJob:
+    spec: JobSpec
+    variant: str
+    round: int | None
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    experiment_id: int
+    spec: JobSpec
+    variant: str
+    round: int | None
+    status: JobStatus
+    script: str | None = None
+    """The exact commands that ran."""
+    boot_id: str | None = None
+    snapshot_before_id: int | None = None
+    snapshot_after_id: int | None = None
+    started_at: float | None = None
+    ended_at: float | None = None

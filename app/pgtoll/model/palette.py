@@ -1,0 +1,17 @@
+"""One colour-blind-safe palette (Okabe and Ito's), for the window and for exports."""
+
+VARIANT_COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#B5A800",
+    "#808080",
+)
+
+
+def variant_colour(index: int) -> str:
+    """By position in the experiment, so that a variant keeps its colour everywhere."""
+    return VARIANT_COLOURS[index % len(VARIANT_COLOURS)]

@@ -1,0 +1,48 @@
+"""What a target looked like at one moment. Nothing in it changes by itself with time."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+State = Literal["not_affected", "mitigated", "partial", "vulnerable", "unknown"]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Cpu(_Frozen):
+    model: str | None = None
+    flags: tuple[str, ...] = ()
+    count: int | None = None
+    microcode: str | None = None
+    smt_control: str | None = None
+    smt_active: bool | None = None
+    hypervisor: str | None = None
+    governor: str | None = None
+
+
+class Kernel(_Frozen):
+    release: str | None = None
+    cmdline: str | None = None
+
+
+class Vulnerability(_Frozen):
+    state: State
+    text: str
+
+
+class Postgres(_Frozen):
+    version: str
+    settings: dict[str, str] = {}
+    """Those that differ from the built-in default, with their units."""
+
+
+class Snapshot(_Frozen):
+    cpu: Cpu = Cpu()
+    kernel: Kernel = Kernel()
+    vulnerabilities: dict[str, Vulnerability] = {}
+    """Empty means that nothing is known, never that the machine is safe."""
+    memory_bytes: int | None = None
+    postgres: Postgres | None = None
+    pgbench_version: str | None = None

@@ -1,0 +1,47 @@
+"""A registered server: how to reach its shell and its PostgreSQL."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+SANDBOX = "sandbox"
+
+
+class Target(BaseModel):
+    """Holds no secret, so it can be stored and shown."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    ssh: str | None = None
+    """[USER@]HOST[:PORT] or an alias. None means this computer's shell."""
+    identity: str | None = None
+    known_hosts: str | None = None
+    ssh_config: str | None = None
+    dsn: str | None = None
+    """As seen from where the load runs. None means libpq's defaults."""
+    managed: bool = False
+    """The database's machine offers no shell."""
+    load_host: str | None = None
+    """Another machine that generates the load, written like `ssh`."""
+    system_user: str | None = None
+    """Database programs run as this user, through sudo."""
+    bin_dir: str | None = None
+    work_dir: str = "/var/tmp"
+    """Holds the lock and the jobs' folders. It must survive a reboot."""
+    allow_reboot: bool = False
+    boot_method: Literal["auto", "grub", "kexec"] = "auto"
+    stop_command: str | None = None
+    start_command: str | None = None
+
+    @property
+    def is_sandbox(self) -> bool:
+        return self.name == SANDBOX
+
+    @property
+    def address(self) -> str:
+        if self.is_sandbox:
+            return "private PostgreSQL on this computer"
+        if self.managed:
+            return "managed database"
+        return self.ssh or "this computer"

@@ -1,0 +1,1 @@
+"""A target's PostgreSQL: connections, data sets and the sandbox."""

@@ -1,0 +1,33 @@
+"""The user's data folder, opened. Every use case starts from one."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+from pgtoll.hosts.secrets import Secrets
+from pgtoll.model.errors import PgtollError
+from pgtoll.store.store import Store
+
+
+def default_home() -> Path:
+    if chosen := os.environ.get("PGTOLL_HOME"):
+        return Path(chosen).expanduser().absolute()
+    return platformdirs.user_data_path("pgtoll", appauthor=False)
+
+
+class Workspace:
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or default_home()
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise PgtollError(
+                f"Cannot make the data folder {self.home}: {error.strerror}. "
+                "Set PGTOLL_HOME to a folder that you can write."
+            ) from error
+        self.store = Store(self.home / "pgtoll.sqlite")
+        self.secrets = Secrets(self.home)
+
+    def close(self) -> None:
+        self.store.close()

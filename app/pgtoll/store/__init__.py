@@ -1,0 +1,1 @@
+"""The SQLite database: the only channel between the window and a runner."""

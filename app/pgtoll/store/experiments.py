@@ -1,0 +1,95 @@
+"""Experiments and their logs."""
+
+import dataclasses
+import time
+import uuid
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from pgtoll.model.errors import InputError, Question
+from pgtoll.model.experiment import Experiment, ExperimentStatus, Level, LogEntry
+from pgtoll.store.database import Database
+from pgtoll.store.schema import experiments, log
+
+_LARGEST_ID_DIGITS = 18
+
+
+def experiment_from(row: sa.Row[Any]) -> Experiment:
+    values = row._asdict()
+    for name in ("variants", "overrides", "tags"):
+        values[name] = tuple(values[name])
+    if values["question"]:
+        values["question"] = Question(**values["question"])
+    return Experiment(**values)
+
+
+class Experiments:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, name: str, status: ExperimentStatus, **fields: Any) -> int:
+        """The fields are those of `Experiment`."""
+        values = {"uid": uuid.uuid4().hex, "created_at": time.time(), "variants": [], **fields}
+        with self._database.write() as connection:
+            statement = sa.insert(experiments).values(name=name, status=status, **values)
+            return connection.execute(statement).lastrowid
+
+    def update(self, experiment_id: int, **fields: Any) -> None:
+        if fields.get("question"):
+            fields["question"] = dataclasses.asdict(fields["question"])
+        with self._database.write() as connection:
+            connection.execute(
+                sa.update(experiments).where(experiments.c.id == experiment_id).values(**fields)
+            )
+
+    def _select(self, *conditions: Any, limit: int | None = None) -> list[Experiment]:
+        query = sa.select(experiments).where(*conditions).order_by(experiments.c.id.desc())
+        with self._database.read() as connection:
+            return [experiment_from(row) for row in connection.execute(query.limit(limit))]
+
+    def get(self, experiment_id: int) -> Experiment:
+        if found := self._select(experiments.c.id == experiment_id):
+            return found[0]
+        raise InputError(f"There is no experiment {experiment_id}. It may have been deleted.")
+
+    def find(self, reference: str) -> Experiment:
+        """By id, else the newest of that name."""
+        found = []
+        if reference.isdecimal() and len(reference) <= _LARGEST_ID_DIGITS:
+            found = self._select(experiments.c.id == int(reference))
+        if found := found or self.named(reference, limit=1):
+            return found[0]
+        raise InputError(f"There is no experiment “{reference}”. `pgtoll experiments` lists them.")
+
+    def all(self, limit: int | None = None) -> list[Experiment]:
+        """Newest first, as are the lists below."""
+        return self._select(limit=limit)
+
+    def named(self, name: str, limit: int | None = None) -> list[Experiment]:
+        return self._select(experiments.c.name == name, limit=limit)
+
+    def executed(self, limit: int | None = None) -> list[Experiment]:
+        return self._select(experiments.c.plan_toml.is_not(None), limit=limit)
+
+    def with_status(self, statuses: Collection[ExperimentStatus]) -> list[Experiment]:
+        return self._select(experiments.c.status.in_(statuses))
+
+    def remove(self, experiment_id: int) -> None:
+        with self._database.write() as connection:
+            connection.execute(sa.delete(experiments).where(experiments.c.id == experiment_id))
+
+    def write_log(self, experiment_id: int, level: Level, text: str) -> None:
+        values = {"experiment_id": experiment_id, "time": time.time(), "level": level, "text": text}
+        with self._database.write() as connection:
+            connection.execute(sa.insert(log), values)
+
+    def read_log(self, experiment_id: int, after_id: int = 0) -> list[LogEntry]:
+        query = (
+            sa.select(log.c.id, log.c.time, log.c.level, log.c.text)
+            .where(log.c.experiment_id == experiment_id, log.c.id > after_id)
+            .order_by(log.c.id)
+        )
+        with self._database.read() as connection:
+            return [LogEntry(*row) for row in connection.execute(query)]

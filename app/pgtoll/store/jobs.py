@@ -1,0 +1,95 @@
+"""Jobs, in the order of the schedule, with their raw output."""
+
+import dataclasses
+import zlib
+from collections import defaultdict
+from typing import Any
+
+import sqlalchemy as sa
+
+from pgtoll.model.job import Job, JobSpec, JobStatus, ScheduledJob
+from pgtoll.model.run import Case
+from pgtoll.store.database import Database
+from pgtoll.store.schema import jobs, outputs
+
+
+def job_from(row: sa.Row[Any]) -> Job:
+    values = row._asdict()
+    del values["source_digest"]
+    spec = values.pop("spec")
+    cases = tuple(Case(**case) for case in spec.pop("cases"))
+    return Job(spec=JobSpec(cases=cases, **spec), **values)
+
+
+class Jobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(
+        self, experiment_id: int, job: ScheduledJob, status: JobStatus = "pending", **fields: Any
+    ) -> int:
+        values = {
+            "experiment_id": experiment_id,
+            "spec": dataclasses.asdict(job.spec),
+            "variant": job.variant,
+            "round": job.round,
+            "status": status,
+            **fields,
+        }
+        with self._database.write() as connection:
+            return connection.execute(sa.insert(jobs), values).lastrowid
+
+    def update(self, job_id: int, **fields: Any) -> None:
+        with self._database.write() as connection:
+            connection.execute(sa.update(jobs).where(jobs.c.id == job_id).values(**fields))
+
+    def get(self, job_id: int) -> Job:
+        with self._database.read() as connection:
+            return job_from(connection.execute(sa.select(jobs).where(jobs.c.id == job_id)).one())
+
+    def of(self, experiment_id: int) -> list[Job]:
+        query = sa.select(jobs).where(jobs.c.experiment_id == experiment_id).order_by(jobs.c.id)
+        with self._database.read() as connection:
+            return [job_from(row) for row in connection.execute(query)]
+
+    def first_not_done(self, experiment_id: int) -> Job | None:
+        query = sa.select(jobs).where(
+            jobs.c.experiment_id == experiment_id, jobs.c.status != "done"
+        )
+        with self._database.read() as connection:
+            row = connection.execute(query.order_by(jobs.c.id).limit(1)).first()
+            return job_from(row) if row else None
+
+    def append_output(self, job_id: int, name: str, offset_bytes: int, data: bytes) -> None:
+        with self._database.write() as connection:
+            connection.execute(sa.insert(outputs), _piece(job_id, name, offset_bytes, data))
+
+    def output(self, job_id: int) -> dict[str, bytes]:
+        """Each file by name, as far as it has been collected."""
+        query = sa.select(outputs).where(outputs.c.job_id == job_id)
+        files: dict[str, list[bytes]] = defaultdict(list)
+        with self._database.read() as connection:
+            for row in connection.execute(query.order_by(outputs.c.name, outputs.c.offset_bytes)):
+                files[row.name].append(zlib.decompress(row.data) if row.compressed else row.data)
+        return {name: b"".join(pieces) for name, pieces in files.items()}
+
+    def pack_output(self, job_id: int) -> None:
+        """Joins the pieces of each file once the job has ended, so that they compress well."""
+        with self._database.write() as connection:
+            files = self.output(job_id)
+            connection.execute(sa.delete(outputs).where(outputs.c.job_id == job_id))
+            for name, data in files.items():
+                self.append_output(job_id, name, 0, data)
+
+
+def _piece(job_id: int, name: str, offset_bytes: int, data: bytes) -> dict[str, Any]:
+    packed = zlib.compress(data)
+    compressed = len(packed) < len(data)
+    return {
+        "job_id": job_id,
+        "name": name,
+        "offset_bytes": offset_bytes,
+        "size_bytes": len(data),
+        "compressed": compressed,
+        "data": packed if compressed else data,
+    }

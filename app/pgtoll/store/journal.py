@@ -1,0 +1,52 @@
+"""The undo of every change to a target, written before the change is made."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from pgtoll.store.database import Database
+from pgtoll.store.schema import journal
+
+
+@dataclass(frozen=True)
+class JournalEntry:
+    id: int
+    target: str
+    experiment_uid: str
+    description: str
+    undo: dict[str, Any]
+    written_at: float
+    restored_at: float | None
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, target: str, experiment_uid: str, description: str, undo: dict[str, Any]) -> None:
+        statement = sa.insert(journal).values(
+            target=target,
+            experiment_uid=experiment_uid,
+            description=description,
+            undo=undo,
+            written_at=time.time(),
+        )
+        with self._database.write(durable=True) as connection:
+            connection.execute(statement)
+
+    def unrestored(self, target: str | None = None) -> list[JournalEntry]:
+        """Oldest first; of every target when none is named."""
+        query = sa.select(journal).where(journal.c.restored_at.is_(None)).order_by(journal.c.id)
+        if target is not None:
+            query = query.where(journal.c.target == target)
+        with self._database.read() as connection:
+            return [JournalEntry(**row._asdict()) for row in connection.execute(query)]
+
+    def mark_restored(self, target: str) -> None:
+        statement = sa.update(journal).where(
+            journal.c.target == target, journal.c.restored_at.is_(None)
+        )
+        with self._database.write() as connection:
+            connection.execute(statement.values(restored_at=time.time()))

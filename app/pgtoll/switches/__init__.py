@@ -1,0 +1,1 @@
+"""Reversible changes to a target, a module for each kind."""
