@@ -1,0 +1,69 @@
+"""Bytes as people save them, to text."""
+
+import codecs
+import re
+
+from pgtoll.model.errors import InputError
+
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SNIFFED_BYTES = 4096
+_TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78])"
+)
+# Windows turns the CRLF of a program's output into CR CR LF when it is written in text mode.
+_LINE_END = re.compile(r"\r+\n|\r")
+_INVISIBLE = re.compile("[\ufeff\u200b\x1a]")
+
+
+class FormatError(InputError):
+    """A text cannot be read. The caller knows the file's name and adds it."""
+
+    def __init__(self, cause: str, line: int | None = None) -> None:
+        super().__init__(cause if line is None else f"line {line}: {cause}")
+        self.cause = cause
+        self.line = line
+
+    def in_file(self, name: str) -> InputError:
+        where = name if self.line is None else f"{name}, line {self.line}"
+        return InputError(f"{where}: {self.cause}")
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    head = data[:_SNIFFED_BYTES]
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 40:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:_SNIFFED_BYTES] and _wide_encoding(data) is None
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, UTF-16, UTF-32 or Windows-1252, to text whose lines end in LF. Never fails."""
+    if encoding := _wide_encoding(data):
+        text = data.decode(encoding, errors="replace")
+    else:
+        try:
+            # Not final: a file cut off inside its last character is still UTF-8.
+            text = codecs.getincrementaldecoder("utf-8")().decode(data, final=data.endswith(b"\n"))
+            if text.isascii() and not data.isascii():
+                text = data.decode("cp1252", errors="replace")
+        except UnicodeDecodeError:
+            text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    return _LINE_END.sub("\n", _INVISIBLE.sub("", text))
+
+
+def plain(text: str) -> str:
+    """Without a terminal's colour codes or a web page's non-breaking spaces."""
+    return _TERMINAL_CODE.sub("", text).replace("\xa0", " ").replace("\u202f", " ")
