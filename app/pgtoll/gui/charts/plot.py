@@ -1,0 +1,61 @@
+"""A pyqtgraph plot in the window's colours, whose labels are plain text."""
+
+import html
+from collections.abc import Sequence
+
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent
+from PySide6.QtGui import QColor
+
+from pgtoll.gui import theme
+
+
+class NumberAxis(pg.AxisItem):  # type: ignore[misc]
+    """Writes 25,000 where pyqtgraph would write 2.5e+04."""
+
+    def tickStrings(self, values: Sequence[float], scale: float, spacing: float) -> list[str]:
+        return [f"{round(value, 9) + 0:,.10g}" for value in values]
+
+
+class Plot(pg.PlotWidget):  # type: ignore[misc]
+    """Drag pans and the wheel zooms, along x; the corner button shows everything again."""
+
+    def __init__(self, name: str, x_label: str = "", y_label: str = "", **axes: object) -> None:
+        """The axes replace those of their name: `bottom=pg.DateAxisItem()`."""
+        standard = {side: NumberAxis(side) for side in ("left", "bottom") if side not in axes}
+        super().__init__(axisItems={**standard, **axes}, enableMenu=False)
+        self.setAccessibleName(name)
+        self.setMouseEnabled(x=True, y=False)
+        self.showGrid(x=False, y=True, alpha=0.18)
+        self.getPlotItem().layout.setContentsMargins(4, 10, 12, 4)
+        for side in ("left", "bottom"):
+            self.getAxis(side).enableAutoSIPrefix(False)
+            self.getAxis(side).setStyle(maxTickLevel=1)
+        # Left until painting, this would ask for a second painting after every pan.
+        self.getViewBox().sigRangeChanged.connect(self._follow_range)
+        self.set_labels(x_label, y_label)
+        self._take_colours()
+
+    def set_labels(self, x_label: str, y_label: str) -> None:
+        for side, text in (("bottom", x_label), ("left", y_label)):
+            self.getAxis(side).setLabel(html.escape(text))
+
+    def start_at_zero(self) -> None:
+        """Keeps zero in view while the y axis follows the data."""
+        self.addItem(pg.InfiniteLine(0, angle=0, pen=pg.mkPen(None)))
+        self.setLimits(yMin=0)
+
+    def _follow_range(self) -> None:
+        self.getViewBox().updateMatrix()
+
+    def _take_colours(self) -> None:
+        colours = theme.colours()
+        self.setBackground(QColor(colours.surface))
+        for side in ("left", "bottom"):
+            self.getAxis(side).setPen(colours.muted)
+            self.getAxis(side).setTextPen(colours.muted)
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange and self.__dict__.get("plotItem") is not None:
+            self._take_colours()
