@@ -16,6 +16,14 @@ class LinkLostError(PgtollError):
     """A host cannot be reached at the moment. Trying again later may work."""
 
 
+class LoginRefusedError(PgtollError):
+    """sshd does this for a while when its machine starts or shuts down, too."""
+
+
+class ServerDownError(PgtollError):
+    """PostgreSQL does not answer at the moment."""
+
+
 @dataclass(frozen=True)
 class Question:
     """Something that only the user can supply: trust in a host key, or a secret."""

@@ -1,0 +1,47 @@
+"""The way to one machine. A link connects when it is used, and again after it was lost."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from pgtoll.model.errors import PgtollError
+
+Endpoint = str | tuple[str, int]
+"""A unix socket's path, or a host and a port."""
+
+
+class Reader(Protocol):
+    async def read(self, n: int = ..., /) -> bytes: ...
+
+
+class Writer(Protocol):
+    def write(self, data: bytes, /) -> None: ...
+    async def drain(self) -> None: ...
+    def write_eof(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Pipes:
+    """The ends of a process or a socket. They fail with OSError."""
+
+    writer: Writer
+    reader: Reader
+    close: Callable[[], object]
+    is_open: Callable[[], bool]
+    errors: Reader | None = None
+
+
+class ForwardingRefusedError(PgtollError):
+    """The SSH server would not connect us onwards, or could not."""
+
+
+class Link(Protocol):
+    name: str
+
+    async def start_shell(self) -> Pipes:
+        """Starts `/bin/sh -s`."""
+
+    async def dial(self, endpoint: Endpoint) -> Pipes:
+        """Connects from that machine."""
+
+    async def disconnect(self) -> None: ...

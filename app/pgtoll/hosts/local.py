@@ -1,0 +1,85 @@
+"""This computer as a link."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import PIPE, Process
+from contextlib import suppress
+from pathlib import Path
+
+from pgtoll.hosts.link import Endpoint, Pipes
+from pgtoll.hosts.secrets import Secrets
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.errors import PgtollError
+
+
+def system_environment() -> dict[str, str]:
+    """For the system's own programs, which must not load a bundle's libraries."""
+    environment = dict(os.environ)
+    if "_PYI_ARCHIVE_FILE" in environment:
+        environment["LD_LIBRARY_PATH"] = environment.pop("LD_LIBRARY_PATH_ORIG", "")
+    return environment
+
+
+class LocalLink:
+    name = "this computer"
+
+    def __init__(self) -> None:
+        self._processes: list[Process] = []
+
+    async def start_shell(self) -> Pipes:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-s"),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                cwd=Path.home() if os.access(Path.home(), os.X_OK) else "/",
+                env=system_environment(),
+                # Without a terminal, Ctrl-C and sudo's prompts cannot reach it.
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise PgtollError(
+                f"Cannot start /bin/sh on this computer: {error.strerror}. "
+                "Give the target an SSH address or a load host."
+            ) from error
+        assert process.stdin and process.stdout
+        self._processes = [each for each in self._processes if each.returncode is None] + [process]
+        return Pipes(
+            process.stdin,
+            process.stdout,
+            lambda: _end(process),
+            lambda: process.returncode is None,
+            process.stderr,
+        )
+
+    async def dial(self, endpoint: Endpoint) -> Pipes:
+        if isinstance(endpoint, str):
+            reader, writer = await asyncio.open_unix_connection(endpoint)
+        else:
+            reader, writer = await asyncio.open_connection(*endpoint)
+        return Pipes(writer, reader, writer.close, lambda: not writer.is_closing())
+
+    async def disconnect(self) -> None:
+        processes, self._processes = self._processes, []
+        for process in processes:
+            _end(process)
+        # A shell under sudo ignores our signal, and ends when its command does.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                for process in processes:
+                    await process.wait()
+
+
+def _end(process: Process) -> None:
+    assert process.stdin
+    process.stdin.close()
+    if process.returncode is None:
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGTERM)
+
+
+def local_shell(secrets: Secrets | None = None) -> Shell:
+    """Close it before the event loop ends."""
+    return Shell(LocalLink(), secrets)
