@@ -13,6 +13,8 @@ class _Frozen(BaseModel):
 
 class Cpu(_Frozen):
     model: str | None = None
+    architecture: str | None = None
+    """x86, arm64, power, s390, loongarch or riscv."""
     flags: tuple[str, ...] = ()
     count: int | None = None
     microcode: str | None = None
@@ -43,6 +45,8 @@ class Snapshot(_Frozen):
     kernel: Kernel = Kernel()
     vulnerabilities: dict[str, Vulnerability] = {}
     """Empty means that nothing is known, never that the machine is safe."""
+    knobs: dict[str, str] = {}
+    """Mitigation controls in debugfs (RHEL 6 and 7, POWER). Only root can read them."""
     memory_bytes: int | None = None
     postgres: Postgres | None = None
     pgbench_version: str | None = None
