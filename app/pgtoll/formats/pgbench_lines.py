@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pgtoll.formats.text import plain
+from pgtoll.formats.text import numbered_lines, plain
 from pgtoll.model.run import Sample
 
 _COUNT = r"(\d{1,18})(?![\d.,'’]| \d)"
@@ -249,7 +249,7 @@ class _Reader:
 def transcripts(text: str, *, split: bool = True) -> list[Transcript]:
     """Without `split`, the text is one run, whose two streams may come in either order."""
     reader = _Reader(split)
-    for number, line in enumerate(plain(text).split("\n"), 1):
+    for number, line in numbered_lines(plain(text)):
         reader.read(number, line.rstrip())
     return _with_late_errors_joined(reader.transcripts)
 

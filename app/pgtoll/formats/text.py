@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 
 from pgtoll.model.errors import InputError
 
@@ -24,12 +25,14 @@ _INVISIBLE = re.compile("[\ufeff\u200b\x1a]")
 class FormatError(InputError):
     """A text cannot be read. The caller knows the file's name and adds it."""
 
-    def __init__(self, cause: str, line: int | None = None) -> None:
+    def __init__(self, cause: str, line: int | None = None, file: str | None = None) -> None:
         super().__init__(cause if line is None else f"line {line}: {cause}")
         self.cause = cause
         self.line = line
+        self.file = file
 
     def in_file(self, name: str) -> InputError:
+        name = self.file or name
         where = name if self.line is None else f"{name}, line {self.line}"
         return InputError(f"{where}: {self.cause}")
 
@@ -67,3 +70,12 @@ def decode(data: bytes) -> str:
 def plain(text: str) -> str:
     """Without a terminal's colour codes or a web page's non-breaking spaces."""
     return _TERMINAL_CODE.sub("", text).replace("\xa0", " ").replace("\u202f", " ")
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """From 1, without holding them all at once: a log may have millions."""
+    start, number = 0, 1
+    while (end := text.find("\n", start)) >= 0:
+        yield number, text[start:end]
+        start, number = end + 1, number + 1
+    yield number, text[start:]

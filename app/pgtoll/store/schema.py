@@ -73,7 +73,7 @@ experiments = Table(
     _required("created_at", Float),
     _required("variants", JSON),
     # A name, not a key: results outlive the target's registration.
-    Column("target", Text),
+    Column("target", Text, index=True),
     Column("plan_toml", Text),
     Column("seed", Integer),
     Column("rounds", Integer),
@@ -130,9 +130,9 @@ runs = Table(
     "runs",
     metadata,
     _id(),
-    _owner("experiment_id", "experiments", index=True),
+    _owner("experiment_id", "experiments"),
     _owner("job_id", "jobs", index=True),
-    _required("case_key", Text),
+    _required("case_key", Text, index=True),
     _required("case_parameters", JSON),
     _required("variant", Text),
     Column("round", Integer),
@@ -143,6 +143,17 @@ runs = Table(
     Column("started_at", Float),
     Column("excluded_reason", Text),
     _required("notes", Text, default=""),
+    # Each of History's filters reads one page straight from an index, already in order.
+    sa.Index("ix_runs_in_order", "experiment_id", "job_id"),
+    sa.Index("ix_runs_by_case", "experiment_id", "case_key", "job_id"),
+    sa.Index("ix_runs_by_variant", "experiment_id", "variant", "job_id"),
+    sa.Index("ix_runs_by_status", "experiment_id", "status", "job_id"),
+    sa.Index(
+        "ix_runs_excluded",
+        "experiment_id",
+        "job_id",
+        sqlite_where=sa.text("excluded_reason IS NOT NULL"),
+    ),
     sqlite_autoincrement=True,
 )
 

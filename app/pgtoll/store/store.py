@@ -5,6 +5,7 @@ from pathlib import Path
 from pgtoll.store import schema
 from pgtoll.store.database import Database
 from pgtoll.store.experiments import Experiments
+from pgtoll.store.history import History
 from pgtoll.store.jobs import Jobs
 from pgtoll.store.journal import Journal
 from pgtoll.store.registry import Named
@@ -26,6 +27,7 @@ class Store:
         self.jobs = Jobs(database)
         self.runs = Runs(database)
         self.series = Series(database)
+        self.history = History(database)
         self.journal = Journal(database)
 
     def close(self) -> None:

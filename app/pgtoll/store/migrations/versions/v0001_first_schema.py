@@ -38,6 +38,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_experiments_name"), "experiments", ["name"], unique=False)
+    op.create_index(op.f("ix_experiments_target"), "experiments", ["target"], unique=False)
     op.create_index(op.f("ix_experiments_status"), "experiments", ["status"], unique=False)
     op.create_table(
         "journal",
@@ -169,7 +170,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index(op.f("ix_runs_experiment_id"), "runs", ["experiment_id"], unique=False)
+    op.create_index(op.f("ix_runs_case_key"), "runs", ["case_key"], unique=False)
+    op.create_index("ix_runs_in_order", "runs", ["experiment_id", "job_id"])
+    op.create_index("ix_runs_by_case", "runs", ["experiment_id", "case_key", "job_id"])
+    op.create_index("ix_runs_by_variant", "runs", ["experiment_id", "variant", "job_id"])
+    op.create_index("ix_runs_by_status", "runs", ["experiment_id", "status", "job_id"])
+    op.create_index(
+        "ix_runs_excluded",
+        "runs",
+        ["experiment_id", "job_id"],
+        sqlite_where=sa.text("excluded_reason IS NOT NULL"),
+    )
     op.create_index(op.f("ix_runs_job_id"), "runs", ["job_id"], unique=False)
     op.create_table(
         "figures",

@@ -1,0 +1,226 @@
+"""The .pgtoll file: a zip archive with one whole experiment.
+
+`bundle.json` holds the records below, and `outputs/` the jobs' files. A reader ignores fields
+that it does not know, so the version rises only when an old reader would misread a bundle.
+"""
+
+import io
+import json
+import re
+import zipfile
+import zlib
+from dataclasses import dataclass
+from typing import IO, Annotated, Any, Literal, NoReturn, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from pgtoll.formats.imported import SIZE_LIMIT_BYTES
+from pgtoll.formats.text import FormatError
+from pgtoll.model.experiment import ExperimentStatus, Level
+from pgtoll.model.job import JobSpec, JobStatus
+from pgtoll.model.run import Case, Figure, RunStatus
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.units import size_text
+
+VERSION = 1
+UNPACKED_LIMIT_BYTES = 2 * SIZE_LIMIT_BYTES
+_DOCUMENT = "bundle.json"
+_HIDDEN = "(hidden)"
+_SECRETS = (
+    r"""(?i)((?:password|passwd|passphrase|secret|token|api_?key)\w*\s*=\s*)"""
+    r"""(?:'[^'\n]*'|\\"[^"\n]*\\"|[^\s'"&\\$][^\s'"&\\]*)""",
+    r"""(?i)((?:password|passwd|passphrase|secret|token|api_?key)\w*\s*=\s*")[^"\n$]+(?=")""",
+    r"""(://[^\s:/@]+:)[^\s/]+(?=@)""",
+)
+_SECRET_NAME = re.compile("password$|passphrase$|secret|token$", re.IGNORECASE)
+
+Whole = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+Time = Annotated[float, Field(ge=0, lt=1e11)]
+Measure = Annotated[float, Field(ge=0, lt=1e15)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, from_attributes=True)
+
+
+class RunRecord(_Record):
+    case: Case
+    variant: str
+    round: Whole | None = None
+    status: RunStatus
+    figures: tuple[Figure, ...] = ()
+    details: dict[str, Any] = {}
+    warnings: tuple[str, ...] = ()
+    started_at: Time | None = None
+    excluded_reason: str | None = None
+    notes: str = ""
+    samples: list[tuple[Whole, Measure, Measure | None, bool]] = []
+    """Offset in ms, tps, latency in ms, and whether it is warm-up."""
+
+
+class JobRecord(_Record):
+    spec: JobSpec
+    variant: str
+    round: Whole | None = None
+    status: JobStatus
+    script: str | None = None
+    """A record of what ran. Nothing ever runs it again."""
+    boot_id: str | None = None
+    started_at: Time | None = None
+    ended_at: Time | None = None
+    source_digest: str | None = None
+    snapshot_before: str | None = None
+    snapshot_after: str | None = None
+    outputs: dict[str, str] = {}
+    """Each file's member of the archive."""
+    metrics: list[tuple[str, Whole, float]] = []
+    runs: list[RunRecord] = []
+
+
+class LogRecord(_Record):
+    time: Time
+    level: Level
+    text: str
+
+
+class ExperimentRecord(_Record):
+    """Leaves out how to reach the target, the overridden findings and the runner's state."""
+
+    uid: str = Field(pattern=r"^[0-9a-f]{32}$")
+    name: str = Field(min_length=1)
+    status: ExperimentStatus
+    created_at: Time
+    ended_at: Time | None = None
+    variants: tuple[str, ...]
+    target: str | None = None
+    plan_toml: str | None = None
+    seed: Whole | None = None
+    rounds: Whole | None = None
+    planned_rounds: Whole | None = None
+    margin_percent: float = Field(gt=0)
+    activity: str = ""
+    notes: str = ""
+    tags: tuple[str, ...] = ()
+
+
+class Document(_Record):
+    format: Literal["pgtoll bundle"] = "pgtoll bundle"
+    version: int = VERSION
+    experiment: ExperimentRecord
+    snapshots: dict[str, Snapshot] = {}
+    jobs: list[JobRecord] = []
+    log: list[LogRecord] = []
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        for job in self.jobs:
+            if {job.snapshot_before, job.snapshot_after} - {None, *self.snapshots}:
+                raise ValueError("a job's snapshot is missing")
+            if any(run.variant not in self.experiment.variants for run in job.runs):
+                raise ValueError("a run's variant is not among the experiment's")
+        return self
+
+
+@dataclass(frozen=True)
+class Bundle:
+    document: Document
+    members: dict[str, bytes]
+
+
+def without_secrets(text: str) -> str:
+    """Hides passwords in connection strings, URIs, and assignments such as PGPASSWORD=x."""
+    for pattern in _SECRETS:
+        text = re.sub(pattern, _hide, text)
+    return text
+
+
+def _hide(found: re.Match[str]) -> str:
+    # The quotes stay, so that a plan is still TOML.
+    value = found[0][len(found[1]) :]
+    quote = next((quote for quote in ("'", '\\"') if value.startswith(quote)), "")
+    return f"{found[1]}{quote}{_HIDDEN}{quote}"
+
+
+def _scrubbed(value: Any, name: str = "") -> Any:
+    if isinstance(value, str):
+        return _HIDDEN if value and _SECRET_NAME.search(name) else without_secrets(value)
+    if isinstance(value, dict):
+        return {
+            key: inner if key in ("samples", "metrics", "outputs") else _scrubbed(inner, key)
+            for key, inner in value.items()
+        }
+    return [_scrubbed(inner) for inner in value] if isinstance(value, list) else value
+
+
+def _scrubbed_bytes(data: bytes) -> bytes:
+    # Latin-1 maps every byte to itself, so all but the secrets stays as it was.
+    return without_secrets(data.decode("latin-1")).encode("latin-1")
+
+
+def write(bundle: Bundle, file: IO[bytes]) -> None:
+    document = json.dumps(_scrubbed(bundle.document.model_dump(mode="json")), separators=(",", ":"))
+    _check_size(len(document) + sum(map(len, bundle.members.values())))
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_DOCUMENT, document)
+        for name, data in bundle.members.items():
+            archive.writestr(name, _scrubbed_bytes(data))
+
+
+def is_archive(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > UNPACKED_LIMIT_BYTES:
+        raise FormatError(
+            f"The bundle holds {size_text(size_bytes)} unpacked, and the limit is "
+            f"{size_text(UNPACKED_LIMIT_BYTES)}. Export the runs as CSV instead."
+        )
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a number")
+
+
+def read(data: bytes) -> Bundle:
+    """Nothing is unpacked to disk, so the members' names can do no harm."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return _unpack(archive)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc'])) or _DOCUMENT}: {first['msg']}"
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        cause = str(error)
+    except KeyError as error:
+        cause = error.args[0]
+    raise FormatError(f"The bundle is damaged ({cause}). Export or copy it again.")
+
+
+def _unpack(archive: zipfile.ZipFile) -> Bundle:
+    names = archive.namelist()
+    if "[Content_Types].xml" in names or "content.xml" in names:
+        raise FormatError("This is a spreadsheet's own file. Save the sheet as CSV.")
+    if _DOCUMENT not in names:
+        raise FormatError(
+            "This zip archive is not a pgtoll bundle. Unpack it and import its files."
+        )
+    _check_size(sum(member.file_size for member in archive.infolist()))
+    raw = json.loads(_member(archive, _DOCUMENT), parse_constant=_refuse_constant)
+    version = raw.get("version") if isinstance(raw, dict) else None
+    if not isinstance(version, int):
+        raise ValueError("it names no version")
+    if version > VERSION:
+        raise FormatError(
+            f"The bundle has format version {version}, and this pgtoll reads up to {VERSION}. "
+            "Upgrade pgtoll."
+        )
+    document = Document.model_validate(raw)
+    wanted = {member for job in document.jobs for member in job.outputs.values()}
+    return Bundle(document, {name: _member(archive, name) for name in wanted})
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    # Asking for the declared size keeps a member that lies about it from filling the memory.
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size + 1)

@@ -1,0 +1,75 @@
+"""What an import format is, and what it makes of a file.
+
+A new format is a module with a `FORMAT`, and one line in `import_formats.py`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
+
+from pgtoll.formats.text import decode
+from pgtoll.model.run import Result, Sample
+from pgtoll.model.snapshot import Snapshot
+
+SIZE_LIMIT_BYTES = 256 * 2**20
+"""A week of progress lines, one a second, takes about 45 MiB."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or pasted text."""
+
+    name: str
+    """The path as the user gave it."""
+    data: bytes = field(repr=False)
+
+    @cached_property
+    def text(self) -> str:
+        return decode(self.data)
+
+    @property
+    def path(self) -> PurePath:
+        return PurePath(self.name)
+
+
+@dataclass(frozen=True)
+class ImportedRun:
+    result: Result
+    variant: str | None = None
+    """None where the file does not say, so that the user is asked."""
+    round: int | None = None
+    """Runs that share a round are paired. Mere repeats have none."""
+    started_at: float | None = None
+    samples: tuple[Sample, ...] = ()
+    notes: str = ""
+    excluded_reason: str | None = None
+    names_its_case: bool = True
+    """False where the case is only a placeholder, which the user may replace."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    runs: tuple[ImportedRun, ...]
+    snapshots: dict[str, Snapshot] = field(default_factory=dict)
+    """By variant."""
+    remarks: tuple[str, ...] = ()
+    """Sentences for the preview: what was passed over, and what was assumed."""
+    name: str | None = None
+    """For the experiment, where the file has a title."""
+
+
+def _stands_alone(_: Source) -> str | None:
+    return None
+
+
+@dataclass(frozen=True)
+class ImportFormat:
+    name: str
+    """As in “a pgbench log”, without the article."""
+    recognises: Callable[[Source], bool]
+    """Quick, and never raises. The first format that says yes gets the file."""
+    read: Callable[[Source, Sequence[Source]], Reading]
+    """Takes a file and its companions. Raises `text.FormatError` with the cause and the line."""
+    companion_of: Callable[[Source], str | None] = _stands_alone
+    """The name of the file that this one completes, if that is imported with it."""

@@ -1,0 +1,125 @@
+"""Carries a whole experiment to another computer."""
+
+import tempfile
+from pathlib import Path
+
+from pgtoll.formats import bundle as bundle_format
+from pgtoll.formats.bundle import Bundle, Document, ExperimentRecord, JobRecord, RunRecord
+from pgtoll.formats.text import FormatError
+from pgtoll.model.errors import InputError
+from pgtoll.model.experiment import ENDED, Experiment
+from pgtoll.model.job import Job, ScheduledJob
+from pgtoll.model.run import MetricPoint, Result, Sample
+from pgtoll.model.target import SANDBOX
+from pgtoll.services.workspace import Workspace
+from pgtoll.store.store import Store
+
+FOREIGN_SANDBOX = "bundled sandbox"
+"""Every computer has its own sandbox, whose results must not join another's series."""
+
+
+def write(workspace: Workspace, experiment: Experiment | int, path: Path) -> None:
+    """Replaces the file only once the new one is whole."""
+    bundle = _gather(workspace.store, experiment if isinstance(experiment, int) else experiment.id)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pgtoll-") as folder:
+            with (Path(folder) / "bundle").open("wb") as file:
+                bundle_format.write(bundle, file)
+            Path(file.name).replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    except FormatError as error:
+        raise error.in_file(str(path)) from error
+
+
+def _gather(store: Store, experiment_id: int) -> Bundle:
+    members: dict[str, bytes] = {}
+    with store.database.read():
+        experiment = store.experiments.get(experiment_id)
+        jobs = store.jobs.of(experiment_id)
+        digests = {file.job_id: file.digest for file in store.history.imported_files(experiment_id)}
+        ids = {each for job in jobs for each in (job.snapshot_before_id, job.snapshot_after_id)}
+        records = [_job_record(store, job, digests.get(job.id), members) for job in jobs]
+        used = [run.variant for job in records for run in job.runs]
+        record = ExperimentRecord.model_validate(experiment).model_copy(
+            update={"variants": tuple(dict.fromkeys([*experiment.variants, *used]))}
+        )
+        document = Document(
+            experiment=record,
+            snapshots={str(each): store.snapshots.get(each) for each in ids if each is not None},
+            jobs=records,
+            log=[
+                bundle_format.LogRecord.model_validate(entry)
+                for entry in store.experiments.read_log(experiment_id)
+            ],
+        )
+    return Bundle(document, members)
+
+
+def _job_record(store: Store, job: Job, digest: str | None, members: dict[str, bytes]) -> JobRecord:
+    outputs = {}
+    for name, data in store.jobs.output(job.id).items():
+        outputs[name] = f"outputs/{len(members) + 1}"
+        members[outputs[name]] = data
+    runs = [
+        RunRecord.model_validate(run).model_copy(update={"samples": store.series.samples(run.id)})
+        for run in store.runs.of_job(job.id)
+    ]
+    return JobRecord.model_validate(job).model_copy(
+        update={
+            "source_digest": digest,
+            "snapshot_before": job.snapshot_before_id and str(job.snapshot_before_id),
+            "snapshot_after": job.snapshot_after_id and str(job.snapshot_after_id),
+            "outputs": outputs,
+            "metrics": store.series.metrics(job.id),
+            "runs": runs,
+        }
+    )
+
+
+def add(store: Store, bundle: Bundle, name: str | None = None) -> tuple[int, list[int]]:
+    """The experiment's id, and the ids of the runs added: none if it is already here.
+
+    It arrives ended, so that nothing in it can be resumed, and so run, on this computer.
+    """
+    document = bundle.document
+    fields = dict(document.experiment)
+    if fields["status"] not in ENDED:
+        fields |= {"status": "stopped", "activity": "It was bundled before it had ended."}
+    if fields["target"] == SANDBOX:
+        fields["target"] = FOREIGN_SANDBOX
+    with store.database.write():
+        if (present := store.history.id_of(document.experiment.uid)) is not None:
+            return present, []
+        experiment_id = store.experiments.add(**fields | {"name": name or fields["name"]})
+        store.history.copy_log(experiment_id, [dict(entry) for entry in document.log])
+        snapshot_ids = {key: store.snapshots.add(each) for key, each in document.snapshots.items()}
+        run_ids = []
+        for record in document.jobs:
+            job_id = store.jobs.add(
+                experiment_id,
+                ScheduledJob(record.spec, record.variant, record.round),
+                "done",
+                snapshot_before_id=snapshot_ids.get(record.snapshot_before or ""),
+                snapshot_after_id=snapshot_ids.get(record.snapshot_after or ""),
+                **record.model_dump(
+                    include={"script", "boot_id", "started_at", "ended_at", "source_digest"}
+                ),
+            )
+            for file, member in record.outputs.items():
+                store.jobs.append_output(job_id, file, 0, bundle.members[member])
+            store.series.add_metrics(job_id, [MetricPoint(*point) for point in record.metrics])
+            job = store.jobs.get(job_id)
+            run_ids += [_add_run(store, job, run) for run in record.runs]
+    return experiment_id, run_ids
+
+
+def _add_run(store: Store, job: Job, run: RunRecord) -> int:
+    status = "stopped" if run.status in ("pending", "running") else run.status
+    run_id = store.runs.add(
+        job,
+        Result(run.case, status, run.figures, run.details, run.warnings),
+        **run.model_dump(include={"variant", "round", "started_at", "excluded_reason", "notes"}),
+    )
+    store.series.add_samples(run_id, [Sample(*sample) for sample in run.samples])
+    return run_id

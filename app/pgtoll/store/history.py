@@ -1,0 +1,184 @@
+"""Searches and pages, whose cost does not grow with the number of runs stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from pgtoll.model.experiment import Experiment
+from pgtoll.model.history import ExperimentFilter, Measurement, RunFilter
+from pgtoll.model.run import Case, Figure, Run
+from pgtoll.store.database import Database
+from pgtoll.store.experiments import experiment_from
+from pgtoll.store.runs import Runs
+from pgtoll.store.schema import experiments, figures, jobs, log, runs
+
+_ORDER = (runs.c.job_id, runs.c.id)
+
+
+@dataclass(frozen=True)
+class ImportedFile:
+    job_id: int
+    digest: str
+    file: str
+
+
+def _holds(column: Any, word: str) -> sa.ColumnElement[bool]:
+    if word.isascii():
+        return sa.type_coerce(column, sa.Text).contains(word, autoescape=True)
+    # SQLite's LIKE knows the cases of ASCII letters only.
+    classes = (
+        f"[{c}{c.lower()[0]}{c.upper()[0]}]" if c.isalpha() or c in "*?[" else c for c in word
+    )
+    return sa.type_coerce(column.op("GLOB")(f"*{''.join(classes)}*"), sa.Boolean)
+
+
+def _items(column: Any) -> Any:
+    return sa.func.json_each(column).table_valued("value")
+
+
+def _an_item_holds(column: Any, word: str) -> sa.ColumnElement[bool]:
+    items = _items(column)
+    exact = sa.exists().select_from(items).where(_holds(items.c.value, word))
+    # Most rows fail on the JSON text, which is far quicker to search where it has no escapes.
+    is_plain = word.isascii() and not set(word) & set('"\\')
+    return sa.and_(_holds(column, word), exact) if is_plain else exact
+
+
+def _distinct(column: sa.Column[str], *conditions: Any) -> sa.Select[str]:
+    """Hops through an index from one value to the next, where DISTINCT would read every row."""
+    least = sa.select(sa.func.min(column).label("value")).where(*conditions)
+    hops = least.cte(recursive=True)
+    following = least.where(column > hops.c.value).scalar_subquery()
+    hops = hops.union_all(sa.select(following).where(hops.c.value.is_not(None)))
+    return sa.select(hops.c.value).where(hops.c.value.is_not(None))
+
+
+def _mentions(word: str, case_keys: list[str]) -> sa.ColumnElement[bool]:
+    e = experiments.c
+    places = [_holds(column, word) for column in (e.name, e.notes, e.target)]
+    places += [_an_item_holds(column, word) for column in (e.tags, e.variants)]
+    if word.isascii() and word.isdecimal() and len(word) < 18:
+        places.append(e.id == int(word))
+    if keys := [key for key in case_keys if word.casefold() in key.casefold()]:
+        places.append(sa.exists().where(runs.c.experiment_id == e.id, runs.c.case_key.in_(keys)))
+    return sa.or_(*places)
+
+
+def _run_conditions(experiment_id: int, wanted: RunFilter) -> list[Any]:
+    given = {"case_key": wanted.case, "variant": wanted.variant, "status": wanted.status}
+    conditions = [runs.c[name] == value for name, value in given.items() if value is not None]
+    if wanted.only_excluded:
+        conditions.append(runs.c.excluded_reason.is_not(None))
+    if wanted.ids is not None:
+        conditions.append(runs.c.id.in_(wanted.ids))
+    return [runs.c.experiment_id == experiment_id, *conditions]
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._runs = Runs(database)
+
+    def _values(self, query: sa.Select[Any]) -> list[Any]:
+        with self._database.read() as connection:
+            return list(connection.scalars(query))
+
+    def experiments(
+        self, wanted: ExperimentFilter, limit: int, before_id: int | None = None
+    ) -> list[Experiment]:
+        """Newest first."""
+        e = experiments.c
+        query = sa.select(experiments).order_by(e.id.desc()).limit(limit)
+        if before_id is not None:
+            query = query.where(e.id < before_id)
+        if wanted.status is not None:
+            query = query.where(e.status == wanted.status)
+        if wanted.target is not None:
+            query = query.where(e.target == (wanted.target or None))
+        if wanted.tag is not None:
+            tags = _items(e.tags)
+            query = query.where(sa.exists().select_from(tags).where(tags.c.value == wanted.tag))
+        if words := wanted.text.split():
+            case_keys = self._values(_distinct(runs.c.case_key))
+            query = query.where(*(_mentions(word, case_keys) for word in words))
+        with self._database.read() as connection:
+            return [experiment_from(row) for row in connection.execute(query)]
+
+    def targets(self) -> list[str]:
+        return self._values(_distinct(experiments.c.target))
+
+    def tags(self) -> list[str]:
+        lists = self._values(sa.select(experiments.c.tags).distinct())
+        return sorted({tag for tags in lists for tag in tags}, key=str.casefold)
+
+    def cases(self, experiment_id: int) -> list[str]:
+        return self._values(_distinct(runs.c.case_key, runs.c.experiment_id == experiment_id))
+
+    def runs(
+        self, experiment_id: int, wanted: RunFilter, limit: int, after: Run | None = None
+    ) -> list[Run]:
+        """In the order in which they ran."""
+        query = sa.select(runs.c.id).where(*_run_conditions(experiment_id, wanted))
+        if after is not None:
+            query = query.where(sa.tuple_(*_ORDER) > (after.job_id, after.id))
+        with self._database.read():
+            ids = self._values(query.order_by(*_ORDER).limit(limit))
+            return self._runs.select(runs.c.id.in_(ids))
+
+    def count_runs(self, experiment_id: int, at_most: int | None = None) -> int:
+        found = sa.select(runs.c.id).where(runs.c.experiment_id == experiment_id).limit(at_most)
+        return int(self._values(sa.select(sa.func.count()).select_from(found.subquery()))[0])
+
+    def measurements(self, name: str) -> list[Measurement]:
+        """The primary figure of every run that counts, in all experiments of that name."""
+        r, f = runs.c, figures.c
+        query = (
+            sa.select(r.id, r.experiment_id, r.case_key, r.variant, r.started_at)
+            .add_columns(jobs.c.snapshot_before_id, f.name, f.value, f.unit, f.higher_is_better)
+            .select_from(
+                runs.join(figures).join(jobs).join(experiments, experiments.c.id == r.experiment_id)
+            )
+            .where(experiments.c.name == name, f.position == 0)
+            .where(r.status == "completed", r.excluded_reason.is_(None))
+            .order_by(*_ORDER)
+        )
+        with self._database.read() as connection:
+            return [
+                Measurement(run, experiment, Case(key), variant, time, snapshot, Figure(*figure))
+                for run, experiment, key, variant, time, snapshot, *figure in connection.execute(
+                    query
+                )
+            ]
+
+    def id_of(self, uid: str) -> int | None:
+        found = self._values(sa.select(experiments.c.id).where(experiments.c.uid == uid))
+        return found[0] if found else None
+
+    def imported_files(self, experiment_id: int) -> list[ImportedFile]:
+        query = sa.select(jobs.c.id, jobs.c.source_digest, jobs.c.spec).where(
+            jobs.c.experiment_id == experiment_id, jobs.c.source_digest.is_not(None)
+        )
+        with self._database.read() as connection:
+            return [
+                ImportedFile(job_id, digest, str(spec["parameters"].get("file", "")))
+                for job_id, digest, spec in connection.execute(query.order_by(jobs.c.id))
+            ]
+
+    def variants_of_job(self, job_id: int) -> list[str]:
+        return self._values(sa.select(runs.c.variant).where(runs.c.job_id == job_id).distinct())
+
+    def measure_of(self, experiment_id: int, case_key: str) -> Figure | None:
+        """Any primary figure of the case, for its unit and direction."""
+        f = figures.c
+        query = sa.select(f.name, f.value, f.unit, f.higher_is_better).join(runs)
+        query = query.where(runs.c.experiment_id == experiment_id, runs.c.case_key == case_key)
+        with self._database.read() as connection:
+            row = connection.execute(query.where(f.position == 0).limit(1)).first()
+            return Figure(*row) if row else None
+
+    def copy_log(self, experiment_id: int, entries: list[dict[str, Any]]) -> None:
+        """Keeps the entries' own times."""
+        if entries:
+            with self._database.write() as connection:
+                connection.execute(sa.insert(log).values(experiment_id=experiment_id), entries)
