@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from pgtoll.model.units import converted
+
 RunStatus = Literal["pending", "running", "completed", "aborted", "failed", "timed_out", "stopped"]
 
 
@@ -22,6 +24,11 @@ class Figure:
     value: float
     unit: str
     higher_is_better: bool
+
+    def value_as(self, other: "Figure") -> float | None:
+        """In the other's unit. None where the two measure different things."""
+        same_way = self.higher_is_better == other.higher_is_better
+        return converted(self.value, self.unit, other.unit) if same_way else None
 
 
 class Sample(NamedTuple):

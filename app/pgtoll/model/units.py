@@ -31,3 +31,13 @@ def time_text(epoch_s: float) -> str:
 
 def count_text(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+
+
+def converted(value: float, unit: str, wanted: str) -> float | None:
+    """None where the units measure different things. A missing unit goes with any."""
+    if unit in SECONDS_IN and wanted in SECONDS_IN:
+        return value * (SECONDS_IN[unit] / SECONDS_IN[wanted])
+    return value if unit.lower() == wanted.lower() or not (unit and wanted) else None
