@@ -1,0 +1,82 @@
+"""Completes a target's connection string as libpq on the target would."""
+
+import asyncio
+from dataclasses import dataclass, field
+from shlex import quote
+
+from pgtoll.formats.pgpass import find_password
+from pgtoll.hosts.link import Endpoint
+from pgtoll.hosts.secrets import Secrets
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.target import Target
+from pgtoll.postgres import dsn
+
+_TLS_FILES = {
+    "sslrootcert": "root.crt",
+    "sslcert": "postgresql.crt",
+    "sslkey": "postgresql.key",
+    "sslcrl": "root.crl",
+}
+
+_DEFAULTS = """\
+port=${{port:-${{PGPORT:-5432}}}}; host=${{PGHOST:-}}
+for folder in /var/run/postgresql /run/postgresql /tmp; do
+    [ -z "$host" ] && [ -S "$folder/.s.PGSQL.$port" ] && host=$folder
+done
+[ -z "$host" ] && [ -d /var/run/postgresql ] && host=/var/run/postgresql
+printf '%s\\n' "${{host:-/tmp}}" "$port" "${{PGUSER:-$(id -un)}}" "${{PGDATABASE:-postgres}}" "$HOME"
+cat -- {passfile} 2>/dev/null
+"""
+
+
+@dataclass(frozen=True)
+class Access:
+    parameters: dict[str, str]
+    """With host, port, user and dbname always present, and no password."""
+    password: str | None = field(repr=False)
+    tls_files: dict[str, bytes] = field(repr=False)
+
+    @property
+    def endpoint(self) -> Endpoint:
+        host, port = self.parameters["host"], int(self.parameters["port"])
+        if host.startswith("/"):
+            return f"{host}/.s.PGSQL.{port}"
+        return self.parameters.get("hostaddr", host), port
+
+    def __str__(self) -> str:
+        return "{user} at {host}, port {port}".format_map(self.parameters)
+
+
+def password_key(target_name: str) -> str:
+    return f"database password of {target_name}"
+
+
+async def work_out(shell: Shell, target: Target, secrets: Secrets) -> Access:
+    given = {name: value for name, value in dsn.parse(target.dsn).items() if value}
+    if "hostaddr" in given:
+        given.setdefault("host", given["hostaddr"])
+    passfile = quote(given.pop("passfile")) if "passfile" in given else None
+    script = f"port={quote(given.get('port', ''))}\n" + _DEFAULTS.format(
+        passfile=passfile or '"${PGPASSFILE:-$HOME/.pgpass}"'
+    )
+    host, port, user, database, home, passwords = (await shell.run(script)).text.split("\n", 5)
+    parameters = {"host": host, "port": port, "user": user, "dbname": database, **given}
+
+    password = None
+    if not target.is_sandbox:
+        password = await asyncio.to_thread(secrets.get, password_key(target.name))
+    if password is None:
+        # As in libpq, an entry may be for the database that is named after the user.
+        for name in (parameters["dbname"], given.get("dbname", parameters["user"])):
+            where = (parameters["host"], int(parameters["port"]), name, parameters["user"])
+            password = password or find_password(passwords, *where)
+
+    tls_files = {}
+    if not parameters["host"].startswith("/"):
+        for name, usual in _TLS_FILES.items():
+            path = parameters.get(name, f"{home}/.postgresql/{usual}")
+            if name in parameters and path != "system" and not path.startswith("/"):
+                parameters[name] = path = f"{home}/{path.removeprefix('~/')}"
+            if content := await shell.read_file(path):
+                tls_files[name] = content
+    return Access(parameters, password, tls_files)

@@ -1,0 +1,202 @@
+"""Stops and starts a target's PostgreSQL in the way that its machine expects."""
+
+import re
+from collections.abc import AsyncIterator
+from pathlib import PurePosixPath
+from shlex import quote
+
+from pydantic import BaseModel, ConfigDict
+
+from pgtoll.hosts.session import SudoError
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.errors import LinkLostError, PgtollError, ServerDownError
+from pgtoll.model.finding import Command
+from pgtoll.postgres.site import Site
+
+PATIENCE_S = 1800
+"""A shutdown checkpoint or a recovery can take this long."""
+
+_SAME_START_S = 60
+_START_TIME = "SELECT extract(epoch FROM pg_postmaster_start_time())::float8"
+_SURVEY = r"""
+cd {data} && pid=$(sed -n 1p postmaster.pid) || exit
+echo "started=$(sed -n 3p postmaster.pid)"
+echo "owner=$(stat -c %U . 2>/dev/null || stat -f %Su .)"
+echo "program=$(sed 's/ ".*//' postmaster.opts)"
+log=$(readlink "/proc/$pid/fd/2"); [ -f "$log" ] && echo "log=$log"
+# A server that was started by hand sits in the unit of whatever started it, such as sshd's.
+for unit in $(grep -so '[^/]*\.service$' "/proc/$pid/cgroup"); do
+    [ "$(systemctl show -p MainPID "$unit" 2>/dev/null)" = "MainPID=$pid" ] && echo "unit=$unit"
+done
+parent=$(sed -n 's/^PPid:[^0-9]*//p' "/proc/$pid/status" 2>/dev/null)
+[ "$pid" = 1 ] && echo "parent=a container"
+[ "${{parent:-1}}" -gt 1 ] && echo "parent=$(cat "/proc/$parent/comm")"
+true
+"""
+_SUPERVISORS = re.compile(r"a container|runsv|s6-.*|supervis.*|patroni|pg_autoctl|containerd.*|conmon")
+
+
+class Control(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    data_folder: str
+    owner: str
+    """Of the data folder."""
+    user: str
+    """Runs the two commands."""
+    stop: str
+    start: str
+    unit: str | None = None
+    supervisor: str | None = None
+    """What would fight pg_ctl over the server, when neither a unit nor commands are known."""
+    log: str | None = None
+
+    def signal(self, name: str) -> str:
+        """The command, for the owner, that signals the postmaster. Signal 0 only asks."""
+        return (
+            f"pid=$(sed -n 1p {quote(self.data_folder)}/postmaster.pid 2>/dev/null) && "
+            # After a crash the file remains, and its pid may belong to another process.
+            '{ cat "/proc/$pid/comm" || ps -o comm= -p "$pid"; } 2>/dev/null | '
+            f'grep -q -e postgres -e postmaster && kill -{name} "$pid"'
+        )
+
+    def commands(self) -> list[Command]:
+        """For a dry run."""
+        return [
+            Command("Stop PostgreSQL", self.stop, self.user),
+            Command("Start PostgreSQL", self.start, self.user),
+        ]
+
+
+async def find_control(site: Site) -> Control:
+    """Changes nothing. PostgreSQL must be running."""
+    target, host = site.target, site.host
+    if host is None:
+        raise PgtollError(
+            f"{target.name} is a managed database, so pgtoll cannot restart or reconfigure it."
+        )
+    server = await site.server()
+    data = await server.value("SELECT setting FROM pg_settings WHERE name = 'data_directory'")
+    if data is None:
+        raise PgtollError(
+            f"The database role on {target.name} may not see where the data folder is. "
+            "Connect as a superuser, or grant it pg_read_all_settings."
+        )
+    found: dict[str, str] = {}
+    async for shell in _readers(site, host):
+        if not (output := await shell.run(_SURVEY.format(data=quote(data)))).status:
+            found = dict(line.partition("=")[::2] for line in output.text.splitlines())
+            break
+    started = found.get("started", "")
+    if not started.isdigit() or abs(int(started) - await server.value(_START_TIME)) > _SAME_START_S:
+        raise PgtollError(
+            f"{data} on {host.name} is not the data folder of the server that answers. It may "
+            "run in a container or on another machine; give the target that machine's shell."
+        )
+    unit, log, parent = found.get("unit"), found.get("log"), found.get("parent", "")
+    supervisor = None
+    if unit:
+        user, stop, start = "root", f"systemctl stop {quote(unit)}", f"systemctl start {quote(unit)}"
+    else:
+        program = quote(str(PurePosixPath(found["program"]).with_name("pg_ctl")))
+        pg_ctl = f"{program} -D {quote(data)} -s -w -t {PATIENCE_S}"
+        # `restart` reuses the server's own options, also when it finds it stopped.
+        start = f"$(command -v setsid) {pg_ctl} -m fast -l {quote(log or '/dev/null')} restart"
+        user, stop = found["owner"], f"{pg_ctl} -m fast stop"
+        supervisor = parent if _SUPERVISORS.fullmatch(parent) else None
+    if target.stop_command and target.start_command:
+        stop, start, supervisor = target.stop_command, target.start_command, None
+        try:
+            user = await (await host.as_user("root")).user_name()
+        except SudoError:
+            user = await host.user_name()
+    return Control(
+        data_folder=data,
+        owner=found["owner"],
+        user=user,
+        stop=stop,
+        start=start,
+        unit=unit,
+        supervisor=supervisor,
+        log=log,
+    )
+
+
+async def _readers(site: Site, host: Shell) -> AsyncIterator[Shell]:
+    """Those who may be able to enter the data folder, the least privileged first."""
+    yield host
+    if site.target.system_user:
+        yield await host.as_user(site.target.system_user)
+    yield await host.as_user("root")
+
+
+async def restart(site: Site, control: Control | None = None, *, between: str = "") -> None:
+    """Returns once a query shows a new start time: `systemctl restart` also succeeds without one.
+
+    `between` is a script for root, run while the server is stopped.
+    """
+    control = control or await find_control(site)
+    assert site.host
+    if control.supervisor:
+        raise PgtollError(supervised_text(control, site.target.name))
+    server = await site.server()
+    before = await server.value(_START_TIME)
+    server.close()
+    shell = await site.host.as_user(control.user)
+    await shell.check(_quietly(control.stop), "stop PostgreSQL", timeout_s=PATIENCE_S)
+    try:
+        if between:
+            await (await site.host.as_user("root")).check(between, "prepare the restart")
+    finally:
+        await start(site, control)
+    if await (await site.server()).value(_START_TIME) == before:
+        raise PgtollError(
+            f"PostgreSQL on {site.target.name} was not restarted by `{control.stop}` and "
+            f"`{control.start}`. Correct the target's stop and start commands."
+        )
+
+
+def supervised_text(control: Control, target_name: str) -> str:
+    return (
+        f"PostgreSQL on {target_name} is run by {control.supervisor}, which pg_ctl would work "
+        "against. Give the target the stop and start commands that suit it."
+    )
+
+
+async def start(site: Site, control: Control) -> None:
+    """Starts it unless it is running, and waits until it answers."""
+    assert site.host
+    owner = await site.host.as_user(control.owner)
+    said = ""
+    if (await owner.run(control.signal("0"))).status:
+        shell = await site.host.as_user(control.user)
+        said = (await shell.run(_quietly(control.start), timeout_s=PATIENCE_S + 60)).errors
+    for _ in range(PATIENCE_S // 5):
+        # A start command may return before the server has written its pid.
+        try:
+            await site.wait_for_server(5)
+            return
+        except ServerDownError:
+            if (await owner.run(control.signal("0"))).status:
+                break
+        except LinkLostError:
+            raise
+        except PgtollError:
+            if not (await owner.run(control.signal("0"))).status:
+                raise
+            break
+    if control.log:
+        complaints = f"tail -n 20 {quote(control.log)} | grep -E 'FATAL|PANIC' | tail -n 1"
+        said = (await owner.run(complaints)).text.strip() or said
+    raise PgtollError(
+        f"PostgreSQL on {site.target.name} does not start: {said.strip() or 'see its log'}"
+    )
+
+
+def _quietly(command: str) -> str:
+    """A server that inherited the shell's streams would write into later commands' output."""
+    return (
+        'cd /; said=$(mktemp) || said=/dev/null\n'
+        f'/bin/sh -c {quote(command)} > "$said" 2>&1; status=$?\n'
+        'tail -n 5 "$said" >&2; [ -f "$said" ] && rm -f "$said"; exit $status'
+    )

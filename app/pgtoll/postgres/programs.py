@@ -1,0 +1,63 @@
+"""Finds PostgreSQL's programs, which distributions keep off the PATH."""
+
+import re
+from dataclasses import dataclass
+from shlex import quote
+
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.errors import PgtollError
+
+_FOLDERS = (
+    "/usr/lib/postgresql/{}/bin",
+    "/usr/pgsql-{}/bin",
+    "/usr/lib/postgresql{}/bin",
+    "/opt/homebrew/opt/postgresql@{}/bin",
+    "/usr/local/pgsql{}/bin",
+)
+
+
+class MissingProgramError(PgtollError):
+    pass
+
+
+@dataclass(frozen=True)
+class Program:
+    path: str
+    version: str
+
+    @property
+    def major(self) -> float:
+        return major_of(self.version)
+
+
+def major_of(version: str) -> float:
+    """15 for 15.4, 9.6 for 9.6.5."""
+    found = re.match(r"9\.\d|\d+", version)
+    return float(found[0]) if found else 0
+
+
+async def find_program(
+    shell: Shell, name: str, bin_dir: str | None = None, major: float | None = None
+) -> Program:
+    """In bin_dir if there is one. Else of that major version if possible, or the newest."""
+    if bin_dir:
+        candidates = quote(f"{bin_dir.rstrip('/')}/{name}")
+    else:
+        installed = " ".join(f"{folder.format('*')}/{name}" for folder in _FOLDERS)
+        candidates = f'{installed} "$(command -v {name})"'
+    output = await shell.run(
+        f'for p in {candidates}; do [ -x "$p" ] && v=$("$p" --version) && '
+        "printf '%s\\t%s\\n' \"$p\" \"$v\"; done"
+    )
+    found = [
+        Program(path, version)
+        for path, version in re.findall(r"(?m)^(.*)\t.*?\) (\d\S*)", output.text)
+    ]
+    if not found:
+        where = f"in {bin_dir} on {shell.name}" if bin_dir else f"on {shell.name}"
+        raise MissingProgramError(
+            f"{name} was not found {where}. Install it (`apt install postgresql`, or "
+            "`dnf install postgresql-server postgresql-contrib`), or set the target's "
+            "program folder (--bin-dir)."
+        )
+    return max(found, key=lambda program: (program.major == major, program.major))

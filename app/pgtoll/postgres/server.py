@@ -1,0 +1,132 @@
+"""A target's PostgreSQL, for short questions and statements. Long work belongs in a job."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pgtoll.hosts.secrets import Secrets
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.errors import ServerDownError
+from pgtoll.model.snapshot import Postgres
+from pgtoll.model.target import Target
+from pgtoll.postgres import dsn
+from pgtoll.postgres.access import Access, work_out
+
+if TYPE_CHECKING:
+    from pgtoll.postgres.connection import Connection, Row
+
+# Commands and connection strings can hold passwords.
+_SETTINGS = """
+SELECT name, CASE WHEN name ~ '(command|conninfo|secret|token|_key)$' THEN '(set)'
+                  ELSE current_setting(name) END
+FROM pg_settings WHERE source NOT IN ('default', 'override', 'client', 'session')
+    OR name IN ('shared_buffers', 'max_connections', 'server_version')
+"""
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """For statements that take no parameters."""
+    return "E'" + text.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+class Server:
+    """Connects when it is used, and again after a restart or a lost link.
+
+    Calls raise QueryError, ServerDownError, LinkLostError, or ask for the password.
+    """
+
+    def __init__(self, shell: Shell, target: Target, secrets: Secrets) -> None:
+        self._login_shell = shell
+        self._target = target
+        self._secrets = secrets
+        self._access: Access | None = None
+        self._kept: Connection | None = None
+
+    async def _shell(self) -> Shell:
+        user = self._target.system_user
+        return await self._login_shell.as_user(user) if user else self._login_shell
+
+    async def access(self) -> Access:
+        if self._access is None:
+            self._access = await work_out(await self._shell(), self._target, self._secrets)
+        return self._access
+
+    async def changes(self, database: str | None, settings: Mapping[str, str]) -> dict[str, str]:
+        """The connection parameters that select this database and these settings."""
+        changes = {"dbname": database} if database else {}
+        if settings:
+            own = (await self.access()).parameters.get("options", "")
+            changes["options"] = f"{own} {dsn.options(settings)}".strip()
+        return changes
+
+    async def connect(
+        self, database: str | None = None, settings: Mapping[str, str] | None = None
+    ) -> "Connection":
+        """A connection of the caller's own, to close."""
+        from pgtoll.postgres.connection import connect
+
+        changes = await self.changes(database, settings or {})
+        try:
+            return await connect(await self._shell(), await self.access(), changes, self._target.name)
+        except ServerDownError:
+            # The socket's folder is a guess while the server is down.
+            self._access = None
+            raise
+
+    async def query(
+        self,
+        statement: str,
+        values: Sequence[Any] | None = None,
+        *,
+        database: str | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> list["Row"]:
+        """With a database or settings it uses a connection made for this call alone."""
+        keep = not (database or settings)
+        if keep and self._kept and self._kept.is_open:
+            try:
+                return await self._kept.query(statement, values)
+            except ConnectionError:
+                self.close()
+        connection = await self.connect(database, settings)
+        if keep := keep and not (self._kept and self._kept.is_open):
+            self._kept = connection
+        try:
+            return await connection.query(statement, values)
+        except ConnectionError as error:
+            # This raises if it was the link that went.
+            await self._login_shell.run(":")
+            raise ServerDownError(
+                f"PostgreSQL on {self._target.name} closed the connection: {error}. See its log."
+            ) from error
+        finally:
+            if not keep:
+                connection.close()
+
+    async def value(self, statement: str, values: Sequence[Any] | None = None, **where: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = await self.query(statement, values, **where)
+        return rows[0][0] if rows else None
+
+    async def version_number(self) -> int:
+        """150004 for 15.4, 90605 for 9.6.5."""
+        return int(await self.value("SHOW server_version_num"))
+
+    async def describe(self) -> Postgres:
+        settings = {name: value for name, value in await self.query(_SETTINGS)}  # noqa: C416
+        return Postgres(version=settings.pop("server_version"), settings=settings)
+
+    async def end_sessions(self, application: str) -> None:
+        """A query goes on after its client is killed, until it is ended here."""
+        await self.query(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s",
+            [application],
+        )
+
+    def close(self) -> None:
+        if self._kept:
+            self._kept.close()
+            self._kept = None
