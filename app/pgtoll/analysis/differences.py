@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from pgtoll.formats import cmdline
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.units import size_text
 
@@ -37,7 +38,8 @@ def _pairs(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
         yield from _keyed("mitigations", a.knobs, b.knobs, "absent")
     yield _pair("kernel", "Kernel", a.kernel.release, b.kernel.release)
     if a.kernel.cmdline is not None and b.kernel.cmdline is not None:
-        yield _words("kernel", "Boot arguments", _arguments(a), _arguments(b))
+        words = cmdline.split(a.kernel.cmdline), cmdline.split(b.kernel.cmdline)
+        yield _words("kernel", "Boot arguments", *words)
     yield _pair("cpu", "CPU", a.cpu.model, b.cpu.model)
     yield _pair("cpu", "CPUs online", a.cpu.count, b.cpu.count)
     yield _pair("cpu", "SMT", smt_text(a), smt_text(b))
@@ -86,9 +88,3 @@ def _words(area: Area, name: str, before: list[str], after: list[str]) -> Differ
     only_before = " ".join(word for word in before if word not in after)
     only_after = " ".join(word for word in after if word not in before)
     return Difference(area, name, only_before or "(without)", only_after or "(without)")
-
-
-def _arguments(snapshot: Snapshot) -> list[str]:
-    # The boot loader adds these to say which files it loaded; the release already tells that.
-    words = (snapshot.kernel.cmdline or "").split()
-    return [word for word in words if not word.startswith(("BOOT_IMAGE=", "initrd="))]

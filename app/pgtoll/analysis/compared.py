@@ -1,0 +1,122 @@
+"""What a comparison is made of. The window, the command line and reports all read these."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pgtoll.model.experiment import Experiment
+from pgtoll.model.run import Case, Figure, Run
+from pgtoll.stats.ratios import Estimate, Verdict, t_estimate
+
+Unit = tuple[int, int | None, int | None]
+"""What yields one independent value: (experiment, round, None), or (experiment, None, run)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Runs that were made under the same conditions, those that do not count included."""
+
+    name: str
+    runs: tuple[Run, ...] | list[Run]
+    colour: int = 0
+    """A position in the palette."""
+    experiment: Experiment | None = None
+    variant: str = ""
+    machine: str = ""
+
+    @cached_property
+    def by_case(self) -> dict[str, list[Run]]:
+        found: dict[str, list[Run]] = {}
+        for run in self.runs:
+            found.setdefault(run.case.key, []).append(run)
+        return found
+
+    def counted(self, case: Case) -> list[Run]:
+        return [run for run in self.by_case.get(case.key, ()) if run.counts]
+
+
+@dataclass(frozen=True)
+class Pair:
+    baseline: Side
+    side: Side
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One figure of one case on one side."""
+
+    figure: Figure
+    """Gives the name, unit and direction."""
+    logs: dict[Unit, float]
+    """Repeats within a round are averaged."""
+    values: tuple[tuple[Run, float], ...]
+
+    @cached_property
+    def estimate(self) -> Estimate | None:
+        """The geometric mean."""
+        return t_estimate(list(self.logs.values())) if self.logs else None
+
+
+@dataclass(frozen=True)
+class Row:
+    """One side against its baseline, on one case or as the geometric mean of several."""
+
+    pair: Pair
+    case: Case | None
+    """None for the geometric mean."""
+    estimate: Estimate | None = None
+    """Of performance relative to the baseline, so higher is always better."""
+    paired: bool = False
+    verdict: Verdict = "inconclusive"
+    small_but_real: bool = False
+    rounds_needed: int | None = None
+    figure: Figure | None = None
+    baseline_value: float | None = None
+    value: float | None = None
+    points: tuple[tuple[float, tuple[Run, ...]], ...] = ()
+    """Each round's ratio, or each run's against the baseline's mean, with the runs behind it."""
+    runs: tuple[Run, ...] = ()
+    cases: tuple[Case, ...] = ()
+    """Those in a geometric mean."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.estimate.interval if self.estimate else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    sides: tuple[Side, ...]
+    pairs: tuple[Pair, ...]
+    cases: tuple[Case, ...]
+    rows: tuple[Row, ...]
+    summaries: tuple[Row, ...]
+    """A geometric mean for each pair that shares several cases."""
+    margin_percent: float
+    figure_name: str | None = None
+    """None compares each case by its primary figure."""
+    unfinished: bool = False
+    """Runs are still to come, so no verdict is given."""
+    own_baselines: bool = False
+    warnings: tuple[str, ...] = ()
+    experiments: tuple[Experiment, ...] = field(default=())
+
+    @property
+    def baseline(self) -> str:
+        """What to call the baseline, of which each pair may have its own."""
+        names = {pair.baseline.name for pair in self.pairs} or {self.sides[0].name}
+        if len(names) == 1:
+            return names.pop()
+        variants = {pair.baseline.variant for pair in self.pairs}
+        if self.own_baselines:
+            return variants.pop() if len(variants) == 1 else "own baseline"
+        return self.pairs[0].baseline.name.removesuffix(f" / {self.pairs[0].baseline.variant}")
+
+    def rows_of(self, pair: Pair) -> list[Row]:
+        return [row for row in self.rows if row.pair == pair]
+
+    def headline(self, pair: Pair) -> Row | None:
+        """The geometric mean, or the one case that has a ratio."""
+        candidates = [*(row for row in self.summaries if row.pair == pair), *self.rows_of(pair)]
+        return next((row for row in candidates if row.estimate), None)

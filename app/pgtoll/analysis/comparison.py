@@ -1,0 +1,210 @@
+"""Compares sides with their baselines: a row for each case, and their geometric mean."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pgtoll.analysis import caveats
+from pgtoll.analysis.compared import Comparison, Measured, Pair, Row, Side, Unit
+from pgtoll.analysis.figures import figure_of, figure_title, measure, unit_of
+from pgtoll.model.experiment import ENDED
+from pgtoll.model.plan import DEFAULT_MARGIN_PERCENT
+from pgtoll.model.run import Case, Run
+from pgtoll.model.units import count_text
+from pgtoll.stats import ratios
+from pgtoll.stats.power import rounds_to_settle
+
+Scores = dict[Unit, float]
+"""Logarithms, negated where lower is better."""
+
+
+class _Scored(NamedTuple):
+    row: Row
+    before: Scores
+    after: Scores
+
+
+def compare_sides(
+    sides: Sequence[Side],
+    pairs: Sequence[Pair] | None = None,
+    *,
+    name: str = "",
+    margin_percent: float = DEFAULT_MARGIN_PERCENT,
+    figure_name: str | None = None,
+) -> Comparison:
+    """Without pairs, every side is compared with the first."""
+    if pairs is None:
+        if not any(side.colour for side in sides):
+            sides = [replace(side, colour=index) for index, side in enumerate(sides)]
+        pairs = [Pair(sides[0], side) for side in sides[1:]]
+    experiments = tuple({s.experiment.id: s.experiment for s in sides if s.experiment}.values())
+    unfinished = any(experiment.status not in ENDED for experiment in experiments)
+    warnings = [text for experiment in experiments for text in caveats.of_experiment(experiment)]
+    cases = list({run.case.key: run.case for side in sides for run in side.runs}.values())
+    if figure_name and (without := [c for c in cases if not figure_of(sides, c, figure_name)]):
+        cases = [case for case in cases if case not in without]
+        what = figure_title(figure_name).lower()
+        warnings.append(f"Left out for having no {what}: {caveats.listed(c.key for c in without)}.")
+    rows: list[Row] = []
+    summaries: list[Row] = []
+    for pair in pairs:
+        own = [c for c in cases if c.key in pair.side.by_case or c.key in pair.baseline.by_case]
+        scored = [_case_row(pair, case, figure_name, unfinished) for case in own]
+        rows += _judged([row for row, *_ in scored], margin_percent, unfinished)
+        if summary := _summary(scored):
+            summaries += _judged([summary], margin_percent, unfinished)
+    order = {case: index for index, case in enumerate(cases)}
+    rows.sort(key=lambda row: order[row.case] if row.case else 0)
+    return Comparison(
+        name=name,
+        sides=tuple(sides),
+        pairs=tuple(pairs),
+        cases=tuple(cases),
+        rows=tuple(rows),
+        summaries=tuple(summaries),
+        margin_percent=margin_percent,
+        figure_name=figure_name,
+        unfinished=unfinished,
+        warnings=(*warnings, *caveats.of_whole(sides, rows)),
+        experiments=experiments,
+    )
+
+
+def _scores(measured: Measured) -> Scores:
+    sign = 1 if measured.figure.higher_is_better else -1
+    return {unit: sign * log for unit, log in measured.logs.items()}
+
+
+def _estimated(row: Row, before: Scores, after: Scores) -> Row:
+    """Paired where the sides share rounds, else Welch's test."""
+    if shared := [unit for unit in after if unit in before]:
+        logs = {unit: after[unit] - before[unit] for unit in shared}
+        estimate = ratios.t_estimate(list(logs.values()))
+    else:
+        centre = ratios.mean(list(before.values()))
+        logs = {unit: score - centre for unit, score in after.items()}
+        estimate = ratios.welch(list(before.values()), list(after.values()))
+    behind: dict[Unit, list[Run]] = {}
+    for run in row.runs:
+        behind.setdefault(unit_of(run), []).append(run)
+    points = tuple(
+        (ratios.Estimate(log, 1).value, tuple(behind[unit])) for unit, log in logs.items()
+    )
+    return replace(row, estimate=estimate, paired=bool(shared), points=points)
+
+
+def _case_row(pair: Pair, case: Case, figure_name: str | None, unfinished: bool) -> _Scored:
+    sides = (pair.baseline, pair.side)
+    figure = figure_of(sides, case, figure_name)
+    both = [measure(side, case, figure) if figure else None for side in sides]
+    warnings = [w for s, m in zip(sides, both, strict=True) for w in caveats.of_side(s, case, m)]
+    warnings += caveats.of_pair(pair, case)
+    before, after = (_scores(measured) if measured else {} for measured in both)
+    if shared := before.keys() & after.keys():
+        if (lone := len(before.keys() ^ after.keys())) and not unfinished:
+            warnings.append(f"Left out for lacking one side: {count_text(lone, 'round')}.")
+        before, after = ({u: s for u, s in each.items() if u in shared} for each in (before, after))
+    baseline_value, value = (
+        math.exp(ratios.mean([measured.logs[unit] for unit in scores]))
+        if measured and scores
+        else None
+        for measured, scores in zip(both, (before, after), strict=True)
+    )
+    row = Row(
+        pair,
+        case,
+        figure=figure,
+        baseline_value=baseline_value,
+        value=value,
+        runs=tuple(run for side in sides for run in side.by_case.get(case.key, ())),
+        warnings=tuple(warnings),
+    )
+    return _Scored(_estimated(row, before, after) if before and after else row, before, after)
+
+
+def _block(scores: Sequence[Scores]) -> set[Unit]:
+    """The rounds to average over: as many cases as can be had with three whole rounds or more."""
+    sets = {frozenset(each) for each in scores}
+    enough = min(3, max(map(len, sets)))
+
+    def worth(units: frozenset[Unit]) -> tuple[object, ...]:
+        cases = sum(units <= each.keys() for each in scores)
+        return len(units) >= enough, cases, len(units), sorted(map(str, units))
+
+    return set(max([*sets, frozenset.intersection(*sets)], key=worth))
+
+
+def _per_round(cases: Sequence[Scores], rounds: set[Unit]) -> Scores:
+    return {unit: ratios.mean([c[unit] for c in cases]) for unit in cases[0] if unit in rounds}
+
+
+def _summary(scored: Sequence[_Scored]) -> Row | None:
+    usable = [each for each in scored if each.row.estimate]
+    if len(usable) < 2:
+        return None
+    row = Row(usable[0].row.pair, None, runs=tuple(run for s in scored for run in s.row.runs))
+    rounds_before = _block([each.before for each in usable])
+    rounds_after = _block([each.after for each in usable])
+    kept = [
+        s for s in usable if rounds_before <= s.before.keys() and rounds_after <= s.after.keys()
+    ]
+    warnings = []
+    if len(kept) > 1:
+        row = _estimated(
+            row,
+            _per_round([each.before for each in kept], rounds_before),
+            _per_round([each.after for each in kept], rounds_after),
+        )
+        if lost := len({unit for each in kept for unit in each.after} - rounds_after):
+            warnings.append(f"Left out for lacking a case: {count_text(lost, 'round')}.")
+    else:
+        # No round holds several cases, so the cases were measured independently.
+        kept = usable
+        estimate = ratios.average([each.estimate for each, *_ in kept if each.estimate])
+        row = replace(row, estimate=estimate, paired=all(each.paired for each, *_ in kept))
+    cases = tuple(each.case for each, *_ in kept if each.case)
+    if missing := [each.case.key for each, *_ in scored if each.case and each.case not in cases]:
+        warnings.append(f"The geometric mean leaves out {caveats.listed(missing)}.")
+    return replace(row, cases=cases, warnings=tuple(warnings))
+
+
+def _flattered(row: Row, verdict: ratios.Verdict) -> bool:
+    """Whether the verdict could be owed to leaving out the slowest runs, those that timed out."""
+
+    def late(side: Side) -> bool:
+        return bool(
+            caveats.timed_out(side.by_case.get(row.case.key, ()) if row.case else side.runs)
+        )
+
+    return (verdict != "slower" and late(row.pair.side)) or (
+        verdict != "faster" and late(row.pair.baseline)
+    )
+
+
+def _judged(rows: Sequence[Row], margin_percent: float, unfinished: bool) -> list[Row]:
+    """The rows are one family for Holm's correction."""
+    if unfinished:
+        return list(rows)
+    tested = [(index, row.estimate) for index, row in enumerate(rows) if row.estimate]
+    survivors = ratios.holm([estimate.p_value for _, estimate in tested])
+    judged = list(rows)
+    for (index, estimate), survives in zip(tested, survivors, strict=True):
+        row, verdict = rows[index], ratios.verdict(estimate, margin_percent)
+        doubt, needed = [], None
+        if verdict != "inconclusive" and _flattered(row, verdict):
+            verdict = "inconclusive"
+            doubt = ["Runs that timed out are missing from the mean, so it cannot be trusted."]
+        elif verdict in ("slower", "faster") and not survives:
+            verdict = "inconclusive"
+            doubt = [f"It does not survive Holm's correction for looking at {len(tested)} cases."]
+        if verdict == "inconclusive" and not _flattered(row, verdict):
+            needed = rounds_to_settle(estimate, margin_percent, len(tested))
+        judged[index] = replace(
+            row,
+            verdict=verdict,
+            small_but_real=verdict == "equivalent" and survives,
+            rounds_needed=needed,
+            warnings=(*row.warnings, *doubt),
+        )
+    return judged

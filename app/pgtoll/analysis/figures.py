@@ -1,0 +1,75 @@
+"""Reads one figure out of a side's runs, and knows what the figures are called."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from pgtoll.analysis.compared import Measured, Side, Unit
+from pgtoll.model.run import Case, Figure, Run
+from pgtoll.model.units import number_text
+from pgtoll.stats.ratios import mean
+
+CPU = "cpu_us_per_transaction"
+CPU_USER = "cpu_user_us_per_transaction"
+CPU_SYSTEM = "cpu_system_us_per_transaction"
+
+_TITLES = {
+    "tps": "Throughput",
+    "latency_avg_ms": "Average latency",
+    "latency_p50_ms": "Median latency",
+    "latency_p95_ms": "95th percentile latency",
+    "latency_p99_ms": "99th percentile latency",
+    "duration_ms": "Duration",
+    CPU: "CPU time per transaction",
+    CPU_USER: "User CPU time per transaction",
+    CPU_SYSTEM: "System CPU time per transaction",
+}
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+
+
+def figure_title(name: str) -> str:
+    if statement := re.fullmatch(r"statement_(\d+)_ms", name):
+        return f"Latency of statement {statement[1]}"
+    return _TITLES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+
+
+def value_text(value: float | None, figure: Figure | None) -> str:
+    return "–" if value is None or not figure else f"{number_text(value)} {figure.unit}".strip()
+
+
+def figure_names(sides: Iterable[Side]) -> list[str]:
+    runs = (run for side in sides for run in side.runs if run.counts)
+    return list(dict.fromkeys(figure.name for run in runs for figure in run.figures))
+
+
+def figure_of(sides: Iterable[Side], case: Case, name: str | None) -> Figure | None:
+    """The first run's figure of that name, or its primary one, as a pattern for the others."""
+    runs = (run for side in sides for run in side.counted(case))
+    return next(filter(None, (run.figure(name) if name else run.primary for run in runs)), None)
+
+
+def _value(run: Run, pattern: Figure) -> float | None:
+    """In the pattern's unit. A table calls `value` what pgbench calls `tps`."""
+    figure = run.figure(pattern.name)
+    if figure is None and run.primary and "value" in (pattern.name, run.primary.name):
+        figure = run.primary
+    if figure is None or figure.higher_is_better != pattern.higher_is_better:
+        return None
+    if figure.unit in _SECONDS and pattern.unit in _SECONDS:
+        return figure.value * (_SECONDS[figure.unit] / _SECONDS[pattern.unit])
+    same = figure.unit.lower() == pattern.unit.lower() or not (figure.unit and pattern.unit)
+    return figure.value if same else None
+
+
+def unit_of(run: Run) -> Unit:
+    return (run.experiment_id, run.round, run.id if run.round is None else None)
+
+
+def measure(side: Side, case: Case, pattern: Figure) -> Measured:
+    """With a value at or below zero there are no logarithms, rather than flattering ones."""
+    values = [(run, v) for run in side.counted(case) if (v := _value(run, pattern)) is not None]
+    repeats: dict[Unit, list[float]] = {}
+    if all(0 < value < math.inf for _, value in values):
+        for run, value in values:
+            repeats.setdefault(unit_of(run), []).append(math.log(value))
+    return Measured(pattern, {unit: mean(logs) for unit, logs in repeats.items()}, tuple(values))

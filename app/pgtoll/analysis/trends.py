@@ -1,0 +1,252 @@
+"""Each case over time, with its change points and what changed on the target at each."""
+
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+from pgtoll.analysis.compared import Comparison, Pair, Side
+from pgtoll.analysis.comparison import compare_sides
+from pgtoll.analysis.differences import differences
+from pgtoll.model.errors import InputError
+from pgtoll.model.experiment import ACTIVE, Experiment
+from pgtoll.model.history import Measurement
+from pgtoll.model.run import Case, Figure, Run
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.units import count_text
+from pgtoll.stats.change_points import Step, newest_is_worse, steps
+
+NOTHING_CHANGED = (
+    "Nothing changed in the snapshots. That points at the provider, the hardware or other load."
+)
+NO_SNAPSHOTS = "There are no snapshots of that time, so the cause is unknown."
+_NEAR_POINTS = 2
+"""How far from the true step a change point may be found."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """One executed experiment's geometric mean, or one imported run."""
+
+    time: float | None
+    value: float
+    experiment: Experiment
+    run_ids: tuple[int, ...]
+    snapshot_id: int | None
+
+
+@dataclass(frozen=True)
+class Series:
+    case: Case
+    variant: str
+    target: str | None
+    figure: Figure
+    """Gives the name, unit and direction."""
+    points: tuple[Point, ...]
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, (self.case.key, self.variant, self.target)))
+
+
+@dataclass(frozen=True)
+class Change:
+    index: int
+    """The first point after it."""
+    time: float | None
+    before: float
+    after: float
+    ratio: float | None
+    """Of performance, so higher is better. None where values reach zero."""
+    is_worse: bool
+    differences: tuple[str, ...] | None
+    """None where there are no snapshots to tell."""
+
+    @property
+    def size(self) -> str:
+        word = "worse" if self.is_worse else "better"
+        return word if self.ratio is None else f"{abs(self.ratio - 1):.1%} {word}"
+
+    @property
+    def cause(self) -> str:
+        if self.differences is None:
+            return NO_SNAPSHOTS
+        return "; ".join(self.differences) or NOTHING_CHANGED
+
+
+@dataclass(frozen=True)
+class Trend:
+    series: Series
+    changes: tuple[Change, ...]
+    warnings: tuple[str, ...]
+
+
+def series_of(
+    measurements: Iterable[Measurement], experiments: Mapping[int, Experiment]
+) -> list[Series]:
+    """Leaves out experiments that are still running, whose mean is not yet known."""
+    groups: dict[tuple[Case, str, str | None], list[tuple[Figure, list[Measurement]]]] = {}
+    for each in measurements:
+        experiment = experiments[each.experiment_id]
+        if experiment.status in ACTIVE:
+            continue
+        alike = groups.setdefault((each.case, each.variant, experiment.target), [])
+        for figure, members in alike:
+            if (value := each.figure.value_as(figure)) is not None:
+                members.append(each._replace(figure=replace(figure, value=value)))
+                break
+        else:
+            alike.append((each.figure, [each]))
+    return [
+        Series(*key, figure, _points(members, experiments))
+        for key, alike in groups.items()
+        for figure, members in alike
+    ]
+
+
+def _points(
+    members: Sequence[Measurement], experiments: Mapping[int, Experiment]
+) -> tuple[Point, ...]:
+    together: dict[tuple[int, int], list[Measurement]] = {}
+    for each in members:
+        executed = experiments[each.experiment_id].target is not None
+        together.setdefault((each.experiment_id, 0 if executed else each.run_id), []).append(each)
+    points = []
+    for (experiment_id, run_id), runs in together.items():
+        experiment, values = experiments[experiment_id], [run.figure.value for run in runs]
+        is_geometric = len(values) > 1 and min(values) > 0
+        points.append(
+            Point(
+                runs[0].started_at if run_id else experiment.created_at,
+                statistics.geometric_mean(values) if is_geometric else statistics.fmean(values),
+                experiment,
+                tuple(run.run_id for run in runs),
+                runs[-1].snapshot_id,
+            )
+        )
+    return tuple(sorted(points, key=lambda point: (point.time is None, point.time or 0)))
+
+
+def trend_of(series: Series, snapshot_of: Callable[[int], Snapshot]) -> Trend:
+    values = [point.value for point in series.points]
+    changes = tuple(_change(series, step, min(values) > 0, snapshot_of) for step in steps(values))
+    warnings = []
+    timed = sum(point.time is not None for point in series.points)
+    if 0 < timed < len(values):
+        warnings.append(f"Placed last for having no time: {count_text(len(values) - timed, 'run')}.")
+    if newest_is_worse(values[changes[-1].index :] if changes else values, series.figure.higher_is_better):
+        warnings.append(
+            "The newest point is worse than the ones before it would predict 99 times in 100. "
+            "About five points will show whether it is a step."
+        )
+    return Trend(series, changes, tuple(warnings))
+
+
+def _change(
+    series: Series, step: Step, has_ratio: bool, snapshot_of: Callable[[int], Snapshot]
+) -> Change:
+    higher_is_better = series.figure.higher_is_better
+    ratio = (step.after / step.before) ** (1 if higher_is_better else -1) if has_ratio else None
+    return Change(
+        step.index,
+        series.points[step.index].time,
+        step.before,
+        step.after,
+        ratio,
+        (step.after < step.before) == higher_is_better,
+        _differences_near(series.points, step.index, snapshot_of),
+    )
+
+
+def _differences_near(
+    points: Sequence[Point], index: int, snapshot_of: Callable[[int], Snapshot]
+) -> tuple[str, ...] | None:
+    """Those at the change point, else the nearest within its margin of error."""
+    known = all(point.snapshot_id for point in points[index - 1 : index + 1])
+    for offset in sorted(range(-_NEAR_POINTS, _NEAR_POINTS + 1), key=abs):
+        if not 0 < index + offset < len(points):
+            continue
+        found = _between(points[index + offset - 1], points[index + offset], snapshot_of)
+        side = "later" if offset > 0 else "earlier"
+        when = f" ({count_text(abs(offset), 'point')} {side})" if offset else ""
+        if texts := tuple(text + when for text in found):
+            return texts
+    return () if known else None
+
+
+def _between(before: Point, after: Point, snapshot_of: Callable[[int], Snapshot]) -> Iterator[str]:
+    if before.snapshot_id and after.snapshot_id and before.snapshot_id != after.snapshot_id:
+        yield from map(str, differences(*map(snapshot_of, (before.snapshot_id, after.snapshot_id))))
+    if before.experiment.plan_toml != after.experiment.plan_toml:
+        yield "The plan was edited"
+
+
+def split_at(
+    name: str, all_series: Sequence[Series], day: date, window_days: int, margin_percent: float
+) -> Comparison:
+    """The days after against the days before, by the local calendar. The day itself is left out."""
+    groups: dict[str, tuple[list[Run], list[Run]]] = {}
+    several_a_day = False
+    for series in all_series:
+        label = " on ".join(filter(None, (series.variant, series.target)))
+        sides, days = groups.setdefault(label, ([], [])), []
+        for point in series.points:
+            if point.time is not None:
+                distance = (datetime.fromtimestamp(point.time).date() - day).days
+                if 0 < abs(distance) <= window_days:
+                    sides[distance > 0].append(_as_run(series, point))
+                    days.append(distance)
+        several_a_day |= len(set(days)) < len(days)
+    both = {label: sides for label, sides in groups.items() if all(sides)}
+    if not both:
+        raise InputError(_why_no_split(all_series, day, window_days))
+    pairs = [
+        Pair(
+            Side("before", before, 0),
+            Side("after" if len(groups) == 1 else f"after, {label}", after, index),
+        )
+        for index, (label, (before, after)) in enumerate(both.items(), 1)
+    ]
+    every_side = [side for pair in pairs for side in (pair.baseline, pair.side)]
+    comparison = compare_sides(every_side, pairs, name=name, margin_percent=margin_percent)
+    warnings = [
+        f"“{label}” is left out for having no points on one side of {day}."
+        for label in groups
+        if label not in both
+    ]
+    if several_a_day:
+        warnings.append(
+            "Some days have several points. If those are repeats from one sitting, they are not "
+            "independent, and the interval is too narrow."
+        )
+    return replace(comparison, warnings=(*comparison.warnings, *warnings))
+
+
+def _as_run(series: Series, point: Point) -> Run:
+    # A round of its own makes each night one unit, which all its cases share.
+    night = None if point.experiment.target is None else 1
+    return Run(
+        point.run_ids[0],
+        point.experiment.id,
+        0,
+        series.case,
+        series.variant,
+        night,
+        "completed",
+        (replace(series.figure, value=point.value),),
+        started_at=point.time,
+    )
+
+
+def _why_no_split(all_series: Sequence[Series], day: date, window_days: int) -> str:
+    times = [p.time for series in all_series for p in series.points if p.time is not None]
+    if not times:
+        return (
+            "These results have no times, so they cannot be split at a date. "
+            "Import them with a time column, or with a time for each file."
+        )
+    first, last = (datetime.fromtimestamp(time).date() for time in (min(times), max(times)))
+    return (
+        f"No series has points within {count_text(window_days, 'day')} both before and after "
+        f"{day}. The points run from {first} to {last}; choose another date or a wider window."
+    )

@@ -1,0 +1,199 @@
+"""A comparison in words: the answer, the table's cells and the method."""
+
+from collections import Counter
+
+from pgtoll.analysis.caveats import listed
+from pgtoll.analysis.compared import Comparison, Row
+from pgtoll.analysis.figures import figure_title, value_text
+from pgtoll.model.units import count_text, number_text
+from pgtoll.stats.power import MOST_ROUNDS
+from pgtoll.stats.ratios import Verdict
+
+MEAN = "Geometric mean"
+HEADINGS = ("Case", "Variant", "Baseline", "Value", "Change", "95% interval", "n", "Verdict")
+CHANGE_HEADINGS = ("Variant", "What differed", "In the baseline", "In the variant", "By the plan")
+
+
+def change_text(ratio: float) -> str:
+    if ratio >= 10:
+        return f"×{number_text(ratio)}" if ratio < 1e6 else "no limit"
+    percent = round(100 * (ratio - 1), 1)
+    return f"{percent:+.1f}%".replace("-", "−") if percent else "0.0%"
+
+
+def interval_text(row: Row) -> str:
+    return " to ".join(map(change_text, row.interval)) if row.interval else "–"
+
+
+def case_text(row: Row) -> str:
+    return row.case.key if row.case else MEAN
+
+
+def _count_text(row: Row) -> str:
+    n = row.estimate.n if row.estimate else 0
+    return count_text(n, "round") if row.paired else f"{count_text(n, 'run')} a side"
+
+
+def verdict_text(comparison: Comparison, row: Row) -> str:
+    if comparison.unfinished:
+        return "no verdict yet"
+    if row.small_but_real:
+        return "equivalent (small but real)"
+    if row.rounds_needed:
+        return f"inconclusive (needs {row.rounds_needed} {'rounds' if row.paired else 'runs'})"
+    return row.verdict
+
+
+def cells(comparison: Comparison, row: Row) -> tuple[str, ...]:
+    """Under HEADINGS."""
+    return (
+        case_text(row),
+        row.pair.side.name,
+        value_text(row.baseline_value, row.figure),
+        value_text(row.value, row.figure),
+        change_text(row.estimate.value) if row.estimate else "–",
+        interval_text(row),
+        str(row.estimate.n if row.estimate else 0),
+        verdict_text(comparison, row),
+    )
+
+
+def description(comparison: Comparison, row: Row) -> str:
+    """For hovering."""
+    lines = [case_text(row), f"{row.pair.side.name} against {row.pair.baseline.name}"]
+    if row.figure:
+        values = (value_text(value, row.figure) for value in (row.value, row.baseline_value))
+        lines.append(" against ".join(values))
+    if row.estimate:
+        interval = f"95% interval {interval_text(row)}, " if row.interval else ""
+        lines.append(f"{change_text(row.estimate.value)} ({interval}{_count_text(row)})")
+    return "\n".join([*lines, verdict_text(comparison, row), *row.warnings[:3]])
+
+
+def _workload(comparison: Comparison, row: Row) -> str:
+    if row.case:
+        text = f"on {row.case.key}"
+    else:
+        kinds = listed((case.key.partition(" ")[0] for case in row.cases), 3)
+        text = f"over {len(row.cases)} cases ({kinds}) by their geometric mean"
+    if comparison.figure_name:
+        text += f", judged by {_lowered(figure_title(comparison.figure_name))}"
+    return text
+
+
+def _lowered(title: str) -> str:
+    return title if title.startswith("CPU") else title[:1].lower() + title[1:]
+
+
+def sentence(comparison: Comparison, row: Row) -> str:
+    name, baseline = f"“{row.pair.side.name}”", f"“{row.pair.baseline.name}”"
+    where = _workload(comparison, row)
+    if not row.estimate:
+        return f"{name} cannot be compared with {baseline} {where}."
+    ratio, change = row.estimate.value, change_text(row.estimate.value)
+    interval = f"95% interval {interval_text(row)}" if row.interval else "no interval"
+    evidence = f"{interval}; {_count_text(row)}"
+    if comparison.unfinished:
+        return (
+            f"No verdict yet. So far {name} is at {change} against {baseline} {where} ({evidence})."
+        )
+    if row.verdict in ("slower", "faster"):
+        size = f"{100 * abs(ratio - 1):.1f}% {row.verdict} than"
+        size = f"{number_text(ratio)} times as fast as" if ratio >= 10 else size
+        return f"{name} is {size} {baseline} {where} ({evidence})."
+    if row.verdict == "equivalent":
+        real = ", small but real" if row.small_but_real else ""
+        return (
+            f"{name} is equivalent to {baseline} {where}: no change larger than "
+            f"{comparison.margin_percent:g}% ({change}{real}; {evidence})."
+        )
+    noun = "rounds" if row.paired else "runs a side"
+    if row.rounds_needed:
+        remedy = f"A new experiment of about {row.rounds_needed} {noun} would settle it."
+    elif row.interval is None:
+        remedy = f"One measurement proves nothing; take five {noun} or more."
+    elif any(run.status == "timed_out" for run in row.runs):
+        remedy = "Runs timed out; repeat it with a longer timeout."
+    else:
+        remedy = f"Not even {MOST_ROUNDS:,} {noun} would settle it; try longer, quieter runs."
+    return (
+        f"Inconclusive: {name} measured {change} against {baseline} {where} ({evidence}). {remedy}"
+    )
+
+
+def _ratio(row: Row) -> float:
+    return row.estimate.value if row.estimate else 1.0
+
+
+def answer(comparison: Comparison) -> str:
+    """About the pair that matters most: the slowest with a verdict, else the fastest."""
+    headlines = [row for pair in comparison.pairs if (row := comparison.headline(pair))]
+    if not headlines:
+        if not any(run.counts for side in comparison.sides for run in side.runs):
+            return "No run has completed" + (" yet." if comparison.unfinished else ".")
+        if not comparison.pairs:
+            return (
+                f"“{comparison.name}” has one variant, so there is nothing to compare within it. "
+                "Compare it with another experiment."
+            )
+        return "No case has a usable result on both sides" + (
+            " yet." if comparison.unfinished else "."
+        )
+    order: tuple[Verdict, ...] = ("slower", "faster", "inconclusive", "equivalent")
+    main = min(headlines, key=lambda row: (order.index(row.verdict), -abs(_ratio(row) - 1)))
+    parts = [sentence(comparison, main)]
+    slower = [row for row in comparison.rows_of(main.pair) if row.verdict == "slower"]
+    if slower and main.case is None:
+        worst = min(slower, key=_ratio)
+        parts.append(f"The worst case is {case_text(worst)}, at {change_text(_ratio(worst))}.")
+    if (others := [row for row in headlines if row is not main]) and not comparison.unfinished:
+        if len(others) <= 2:
+            told = [f"“{r.pair.side.name}”: {r.verdict} ({change_text(_ratio(r))})" for r in others]
+            parts.append("; ".join(told) + ".")
+        else:
+            counts = Counter(row.verdict for row in others)
+            told = [f"{counts[verdict]} {verdict}" for verdict in order if verdict in counts]
+            parts.append(f"The other {len(others)}: {', '.join(told)}.")
+    return " ".join(parts)
+
+
+def all_warnings(comparison: Comparison) -> list[str]:
+    """Those of the whole, then each row's once, with the cases that it concerns."""
+    cases: dict[str, list[str]] = {}
+    for row in comparison.rows:
+        for text in row.warnings:
+            cases.setdefault(text, []).append(case_text(row))
+    return [*comparison.warnings, *(f"{listed(keys, 3)}: {text}" for text, keys in cases.items())]
+
+
+def method(comparison: Comparison) -> list[str]:
+    designs = {row.paired for row in comparison.rows if row.estimate}
+    margin = f"{comparison.margin_percent:g}%"
+    told = [
+        "A change is performance relative to the baseline, so higher is always better: variant ÷ "
+        "baseline for a rate, baseline ÷ variant for a duration. Values are geometric means. The "
+        "unit of the statistics is one value for each variant in each round, never a per-second "
+        "sample. Only completed runs count; outliers are flagged and kept."
+    ]
+    if True in designs:
+        told.append(
+            "Where the sides shared rounds, the 95% interval is Student's t interval on the "
+            "logarithms of each round's ratio, which cancels slow drift."
+        )
+    if False in designs:
+        told.append(
+            "Where the sides shared no rounds, the 95% interval is Welch's, on logarithms, and n "
+            "is the smaller side."
+        )
+    told.append(
+        f"The margin is {margin}. An interval wholly within a factor of "
+        f"{1 + comparison.margin_percent / 100:g} either way is equivalent. Otherwise one that "
+        "excludes no change is slower or faster, and any other is inconclusive."
+    )
+    if comparison.summaries:
+        told.append(
+            "The headline is the geometric mean over the cases, taken in each round and tested "
+            "the same way. A single case's slower or faster must survive Holm's correction over "
+            "the cases of its variant; the intervals of single cases are unadjusted."
+        )
+    return told
