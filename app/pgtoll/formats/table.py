@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import cast, get_args
 
@@ -12,6 +13,7 @@ from pgtoll.formats.imported import ImportedRun, ImportFormat, Reading, Source
 from pgtoll.formats.table_cells import Cell, numbers, times
 from pgtoll.formats.text import FormatError, numbered_lines, plain
 from pgtoll.model.run import Case, Figure, Result, RunStatus
+from pgtoll.model.units import SECONDS_IN
 
 COLUMNS = (
     "case",
@@ -33,9 +35,15 @@ _DELIMITERS = (",", ";", "\t")
 _NO_DELIMITER = "\x1f"
 _HEADER_WITHIN_LINES = 50
 _VALUE_HEADING = re.compile(r"value(?: *[(\[](.+)[)\]])?", re.IGNORECASE)
-_TIME_UNIT = re.compile(
-    r"([nuµμm]|nano|micro|milli)?(s|secs?|seconds?)|mins?|minutes?|h|hrs?|hours?", re.IGNORECASE
-)
+_SPELLINGS = {
+    "tps": "tps",
+    "ns": "n(ano)?s(ec(ond)?s?)?",
+    "µs": "([uµμ]|micro)s(ec(ond)?s?)?",
+    "ms": "m(illi)?s(ec(ond)?s?)?",
+    "s": "s(ec(ond)?s?)?",
+    "min": "min(ute)?s?",
+    "h": "h(rs?|ours?)?",
+}
 _ENDED = [status for status in get_args(RunStatus) if status not in ("pending", "running")]
 _MISSING = ("", "-", "–", "—", "n/a", "na", "#n/a", "null", "none", "nan", "\\n")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -169,15 +177,20 @@ def _round(row: _Row) -> int | None:
     raise FormatError(f"The round “{text[:40]}” is not a whole number.", row.line)
 
 
+@lru_cache(maxsize=256)
+def _unit(text: str) -> str:
+    known = (unit for unit, spelt in _SPELLINGS.items() if re.fullmatch(spelt, text.lower()))
+    return next(known, text)
+
+
 def _figure(row: _Row, value: float, heading_unit: str) -> Figure:
-    unit = row.get("unit") or heading_unit
-    higher_is_better = _TIME_UNIT.fullmatch(unit) is None
+    unit = _unit(row.get("unit") or heading_unit)
+    # Time for each operation, as in ms/op, is time too.
+    higher_is_better = _unit(unit.partition("/")[0].strip()) not in SECONDS_IN
     if stated := row.given("higher_is_better").lower():
         if stated not in _TRUTH:
             raise FormatError(f"higher_is_better is “{stated[:40]}”, not true or false.", row.line)
         higher_is_better = _TRUTH[stated]
-    if unit.lower() == "tps":
-        unit = "tps"
     name = row.get("figure") or ("tps" if unit == "tps" else "value")
     return Figure(name, value, unit, higher_is_better)
 
@@ -219,7 +232,7 @@ def _read(source: Source, _: Sequence[Source]) -> Reading:
         figures = (_figure(row, values[row.line], heading[1] or ""),) if row.line in values else ()
         for figure in figures:
             line, first = first_of_case.setdefault(case.key, (row.line, figure))
-            if (first.unit, first.higher_is_better) != (figure.unit, figure.higher_is_better):
+            if figure.value_as(first) is None:
                 raise FormatError(
                     f"The case {case.key} is in “{figure.unit}” here, but in “{first.unit}” on "
                     f"line {line}. Give a case one unit and one direction.",

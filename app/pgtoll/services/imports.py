@@ -227,7 +227,7 @@ class _Adder:
             stored = self._store.history.measure_of(self.experiment.id, case_key)
             self._measures[case_key] = stored or figure
         first = self._measures[case_key]
-        if (first.unit, first.higher_is_better) != (figure.unit, figure.higher_is_better):
+        if figure.value_as(first) is None:
             raise InputError(
                 f"{file}: The case {case_key} is in “{figure.unit}” here, but in “{first.unit}” "
                 f"in the rest of “{self.experiment.name}”. Give a case one unit and one "

@@ -1,0 +1,185 @@
+"""Finds, shows, annotates and deletes what has been measured."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pgtoll.formats.text import decode, is_binary, plain
+from pgtoll.model.errors import InputError
+from pgtoll.model.experiment import ACTIVE, Experiment, LogEntry
+from pgtoll.model.history import ExperimentFilter, RunFilter
+from pgtoll.model.job import Job
+from pgtoll.model.run import Run, Sample
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.services.workspace import Workspace
+
+PAGE_ROWS = 60
+MOST_RUNS_COUNTED = 10_000
+_DETAILS = ("transactions", "clients", "threads", "scale", "duration_s", "rows")
+
+
+@dataclass(frozen=True)
+class Overview:
+    experiment: Experiment
+    run_count: int
+    """At most MOST_RUNS_COUNTED."""
+    cases: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is kept about one run."""
+
+    run: Run
+    job: Job
+    samples: list[Sample]
+    outputs: dict[str, bytes]
+    before: Snapshot | None
+    after: Snapshot | None
+
+
+def search(
+    workspace: Workspace,
+    wanted: ExperimentFilter,
+    after: Experiment | None = None,
+    limit: int = PAGE_ROWS,
+) -> list[Experiment]:
+    """One page, newest first."""
+    return workspace.store.history.experiments(wanted, limit, after.id if after else None)
+
+
+def targets_and_tags(workspace: Workspace) -> tuple[list[str], list[str]]:
+    return workspace.store.history.targets(), workspace.store.history.tags()
+
+
+def overview(workspace: Workspace, experiment_id: int) -> Overview:
+    store = workspace.store
+    with store.database.read():
+        return Overview(
+            store.experiments.get(experiment_id),
+            store.history.count_runs(experiment_id, MOST_RUNS_COUNTED),
+            tuple(store.history.cases(experiment_id)),
+        )
+
+
+def page_of_runs(
+    workspace: Workspace,
+    experiment_id: int,
+    wanted: RunFilter,
+    after: Run | None = None,
+    limit: int = PAGE_ROWS,
+) -> list[Run]:
+    return workspace.store.history.runs(experiment_id, wanted, limit, after)
+
+
+def runs(workspace: Workspace, reference: str) -> list[Run]:
+    return workspace.store.runs.of(workspace.store.experiments.find(reference).id)
+
+
+def runs_with_ids(workspace: Workspace, experiment_id: int, ids: Sequence[int]) -> list[Run]:
+    wanted = set(ids)
+    return [run for run in workspace.store.runs.of(experiment_id) if run.id in wanted]
+
+
+def evidence(workspace: Workspace, run_id: int) -> Evidence:
+    store = workspace.store
+    with store.database.read():
+        run = store.runs.get(run_id)
+        job = store.jobs.get(run.job_id)
+        before, after = (
+            None if each is None else store.snapshots.get(each)
+            for each in (job.snapshot_before_id, job.snapshot_after_id)
+        )
+        samples, outputs = store.series.samples(run_id), store.jobs.output(job.id)
+    return Evidence(run, job, samples, outputs, before, after)
+
+
+def excerpt(data: bytes, most_bytes: int) -> str:
+    """A file as text. A long one keeps its start and its end, where a summary stands."""
+    if is_binary(data):
+        return "This file is not text. Save it to open it in another program."
+    if len(data) <= most_bytes:
+        return plain(decode(data))
+    # Whole multiples of four keep the characters of UTF-16 and UTF-32 in one piece.
+    half = most_bytes // 8 * 4
+    head, tail = (plain(decode(part)) for part in (data[:half], data[len(data) // 4 * 4 - half :]))
+    gap = "[… The middle is not shown. Save the file to see all of it. …]"
+    return "\n".join((head.rpartition("\n")[0] or head, gap, tail.partition("\n")[2] or tail))
+
+
+def log(workspace: Workspace, experiment_id: int) -> list[LogEntry]:
+    return workspace.store.experiments.read_log(experiment_id)
+
+
+def describe(workspace: Workspace, experiment_id: int, name: str, tags: str, notes: str) -> None:
+    """Tags are separated by commas."""
+    if not (name := " ".join(name.split())):
+        raise InputError("The experiment needs a name.")
+    kept = dict.fromkeys(" ".join(tag.split()) for tag in re.split("[,\n]", tags) if tag.strip())
+    workspace.store.experiments.update(experiment_id, name=name, tags=list(kept), notes=notes)
+
+
+def exclude(workspace: Workspace, run_ids: Sequence[int], reason: str) -> None:
+    """The runs stay, and every comparison says that they were left out."""
+    if not reason.strip():
+        raise InputError("Say why. The reason is kept with the run, so that others can judge it.")
+    _update_runs(workspace, run_ids, excluded_reason=reason.strip())
+
+
+def include(workspace: Workspace, run_ids: Sequence[int]) -> None:
+    _update_runs(workspace, run_ids, excluded_reason=None)
+
+
+def annotate(workspace: Workspace, run_ids: Sequence[int], notes: str) -> None:
+    _update_runs(workspace, run_ids, notes=notes.strip())
+
+
+def _update_runs(workspace: Workspace, run_ids: Sequence[int], **fields: Any) -> None:
+    with workspace.store.database.write():
+        for run_id in run_ids:
+            workspace.store.runs.update(run_id, **fields)
+
+
+def delete(workspace: Workspace, experiment_ids: Sequence[int]) -> None:
+    """All of them, or none. The check and the deletion are one transaction, as a claim is."""
+    store = workspace.store
+    with store.database.write():
+        for experiment_id in experiment_ids:
+            experiment = store.experiments.get(experiment_id)
+            if experiment.status in ACTIVE:
+                raise InputError(
+                    f"“{experiment.name}” is {experiment.status}, so it cannot be deleted. "
+                    "Stop it on the Live page first."
+                )
+            store.experiments.remove(experiment_id)
+
+
+def iso_time(epoch_s: float | None) -> str | None:
+    if epoch_s is None:
+        return None
+    return datetime.fromtimestamp(epoch_s).astimezone().isoformat(timespec="seconds")
+
+
+def run_document(run: Run) -> dict[str, Any]:
+    """A run as `runs --json` and `import --json` print it."""
+    values = {figure.name: figure.value for figure in run.figures}
+    return {
+        "id": run.id,
+        "case": run.case.key,
+        "variant": run.variant,
+        "round": run.round,
+        "status": run.status,
+        "value": run.primary.value if run.primary else None,
+        "unit": (run.primary.unit or None) if run.primary else None,
+        "tps": values.get("tps"),
+        "latency_avg_ms": values.get("latency_avg_ms"),
+        **{name: run.details.get(name) for name in _DETAILS},
+        "samples": run.sample_count,
+        "warnings": list(run.warnings),
+        "figures": values,
+        "time": iso_time(run.started_at),
+        "excluded": run.excluded_reason,
+        "notes": run.notes,
+    }

@@ -1,0 +1,75 @@
+"""Everything under one name, over time."""
+
+from collections.abc import Sequence
+from datetime import date
+from functools import cache
+from typing import Any
+
+from pgtoll.analysis import trends
+from pgtoll.analysis.caveats import listed
+from pgtoll.analysis.compared import Comparison
+from pgtoll.analysis.trends import Series, Trend
+from pgtoll.model.errors import InputError
+from pgtoll.services.history import iso_time
+from pgtoll.services.workspace import Workspace
+
+DEFAULT_WINDOW_DAYS = 7
+
+
+def series(workspace: Workspace, name: str, case: str | None = None) -> list[Series]:
+    """`case` is a key, or words that keys hold. An experiment's id stands for its name."""
+    store = workspace.store
+    with store.database.read():
+        named = store.experiments.named(name)
+        named = named or store.experiments.named(store.experiments.find(name).name)
+        measurements = store.history.measurements(named[0].name)
+    found = trends.series_of(measurements, {experiment.id: experiment for experiment in named})
+    if case is None or not found:
+        return found
+    chosen = [each for each in found if each.case.key == case] or [
+        each for each in found if set(case.split()) <= set(each.case.key.split())
+    ]
+    if not chosen:
+        keys = listed((f"“{each.case.key}”" for each in found), 8)
+        raise InputError(f"“{name}” has no case “{case}”. Its cases are {keys}.")
+    return chosen
+
+
+def analyse(workspace: Workspace, chosen: Sequence[Series]) -> list[Trend]:
+    snapshot_of = cache(workspace.store.snapshots.get)
+    return [trends.trend_of(each, snapshot_of) for each in chosen]
+
+
+def split(chosen: Sequence[Series], day: date, window_days: int) -> Comparison:
+    if not chosen:
+        raise InputError("There are no completed runs to compare yet.")
+    newest = chosen[0].points[-1].experiment
+    return trends.split_at(newest.name, chosen, day, window_days, newest.margin_percent)
+
+
+def document(found: Sequence[Trend]) -> dict[str, Any]:
+    return {"series": [_series_document(trend) for trend in found]}
+
+
+def _series_document(trend: Trend) -> dict[str, Any]:
+    each = trend.series
+    return {
+        "case": each.case.key,
+        "variant": each.variant,
+        "target": each.target,
+        "unit": each.figure.unit or None,
+        "points": [
+            {"time": iso_time(point.time), "value": point.value, "experiment": point.experiment.id}
+            for point in each.points
+        ],
+        "changes": [
+            {
+                "index": change.index,
+                "time": iso_time(change.time),
+                "ratio": change.ratio,
+                "differences": change.differences,
+            }
+            for change in trend.changes
+        ],
+        "warnings": trend.warnings,
+    }
