@@ -1,0 +1,49 @@
+"""A switch as scripts: what makes the change and what undoes it.
+
+They are worked out before anything runs, so a dry run, the journal and restore.sh all hold the
+very commands that are used. They may call the functions of resources/shell/library.sh.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from pgtoll.model.errors import PgtollError
+from pgtoll.model.finding import Finding
+
+Need = Literal["reload", "restart", "reboot"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Step(Frozen):
+    purpose: str
+    """Completes "Cannot ...": "turn SMT off"."""
+    script: str
+    stage: Literal["files", "boot", "values", "commands"]
+    """Steps run in this order of stages, and are undone in the opposite one."""
+
+
+class Change(Frozen):
+    texts: tuple[str, ...] = ()
+    """For the confirmation."""
+    steps: tuple[Step, ...] = ()
+    undos: tuple[Step, ...] = ()
+    users: tuple[str, ...] = ()
+    """Whose rights it takes."""
+    needs: tuple[Need, ...] = ()
+
+    def __add__(self, other: "Change") -> "Change":
+        fields = type(self).model_fields
+        both = {name: (*getattr(self, name), *getattr(other, name)) for name in fields}
+        return Change(**{name: tuple(dict.fromkeys(items)) for name, items in both.items()})
+
+
+class RefusedError(PgtollError):
+    """A switch cannot be made on this target, whatever the user overrides."""
+
+    def __init__(self, name: str, message: str, remedy: str) -> None:
+        super().__init__(f"{message} {remedy}")
+        self.finding = Finding(name, "block", message, remedy, overridable=False)

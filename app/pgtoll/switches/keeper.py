@@ -1,0 +1,218 @@
+"""The folder on a target that can put it back: restore.sh, the originals, and the lease."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from shlex import quote
+
+from pgtoll.hosts.detached import private_folder
+from pgtoll.hosts.shell import Shell, writing
+from pgtoll.model.errors import PgtollError
+from pgtoll.postgres.control import PATIENCE_S, Control
+from pgtoll.switches.change import Frozen, Step
+
+SYSTEM_FOLDER = "/var/lib/pgtoll"
+UNIT = "pgtoll-lease.service"
+ONE_SHOT_MARK = f"systemd.wants={UNIT}"
+"""On a temporary entry's command line. It arms the lease, and tells that boot from the default."""
+REBOOTING = 75
+"""The exit status of restore.sh when it goes on after a boot."""
+
+_UNIT_FILE = f"/etc/systemd/system/{UNIT}"
+# The link covers boots that pgtoll did not ask for, after which changed files are still there.
+_UNIT_LINK = f"/etc/systemd/system/multi-user.target.wants/{UNIT}"
+_UNIT_TEXT = f"""\
+[Unit]
+Description=Puts this server back if pgtoll stops renewing its lease
+DefaultDependencies=no
+IgnoreOnIsolate=yes
+RequiresMountsFor={SYSTEM_FOLDER}
+After=systemd-remount-fs.service
+Conflicts=shutdown.target
+Before=shutdown.target
+
+[Service]
+ExecStart=/bin/sh {SYSTEM_FOLDER}/lease.sh
+# A PostgreSQL that restore.sh starts must outlive the lease.
+KillMode=process
+"""
+_LEASE_GONE = 76
+
+
+class LeaseGoneError(PgtollError):
+    """The target has put itself back, or is doing so."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    expired: bool
+    notes: list[str]
+    failures: list[str]
+
+
+def _resource(name: str) -> str:
+    return resources.files("pgtoll.resources").joinpath("shell", name).read_text("utf-8")
+
+
+def _function(name: str, lines: Sequence[str]) -> str:
+    return f"{name}() {{\n" + "".join(f"    {line}\n" for line in lines or [":"]) + "}\n"
+
+
+class Keeper(Frozen):
+    """Fit for the journal: it holds paths and commands, and no file's content."""
+
+    folder: str
+    user: str
+    """Owns the folder and runs everything in it."""
+    by_systemd: bool = False
+    """Otherwise the lease is a detached process, which a reboot ends."""
+    grace_s: int = 600
+    undos: tuple[Step, ...] = ()
+    control: Control | None = None
+
+    @property
+    def restore_path(self) -> str:
+        return f"{self.folder}/restore.sh"
+
+    def _prelude(self) -> str:
+        functions = {"postgres_runs": [":"], "before_reboot": []}
+        if control := self.control:
+            owner, user = quote(control.owner), quote(control.user)
+            functions = {
+                "postgres_runs": [f"as {owner} {quote(control.signal('0'))}"],
+                "reload_postgres": [f"as {owner} {quote(control.signal('HUP'))}"],
+                "stop_postgres": [f"as {user} {quote(control.stop)} < /dev/null"],
+                "start_postgres": [f"as {user} {quote(control.start)} < /dev/null"],
+                # systemd stops its own units cleanly, and kills what it does not know.
+                "before_reboot": [] if control.unit else ["stop_postgres"],
+            }
+        return (
+            f"here={quote(self.folder)}\n"
+            "export LC_ALL=C PATH=$PATH:/usr/local/bin:/usr/local/sbin:/usr/sbin:/sbin\n\n"
+            + _resource("library.sh")
+            + "\n"
+            + "".join(_function(name, lines) for name, lines in functions.items())
+        )
+
+    def restore_script(self) -> str:
+        def undoing(*stages: str) -> list[str]:
+            steps = (step for stage in stages for step in self.undos if step.stage == stage)
+            return [step.script for step in steps]
+
+        unit = [f"rm -f {_UNIT_LINK} {_UNIT_FILE}", "systemctl daemon-reload"]
+        return (
+            "#!/bin/sh\n"
+            "# Written by pgtoll. Run it, without arguments, to put this server back as pgtoll\n"
+            "# found it. It needs neither pgtoll nor a running PostgreSQL. If the machine was\n"
+            "# booted from pgtoll's temporary entry, it REBOOTS it (exit status 75).\n\n"
+            "between=${1:-}\n"
+            f"one_shot_mark={ONE_SHOT_MARK}\n"
+            + self._prelude()
+            + _function("undo_changes", undoing("commands", "boot", "files"))
+            + _function("undo_values", undoing("values"))
+            + _function("remove_lease", unit if self.by_systemd else [])
+            + "\n"
+            + _resource("restore.sh")
+        )
+
+    def _lease_script(self) -> str:
+        return (
+            "#!/bin/sh\n# Written by pgtoll. Runs restore.sh once the deadline has passed.\n"
+            f"here={quote(self.folder)}\ngrace_s={self.grace_s}\n"
+            + _resource("library.sh")
+            + _resource("lease.sh")
+        )
+
+    def lease_commands(self) -> str:
+        if not self.by_systemd:
+            return f'$(command -v setsid || echo nohup) /bin/sh "$here/lease.sh" > /dev/null 2>&1 &'
+        return (
+            f"printf %s {quote(_UNIT_TEXT)} > {_UNIT_FILE} && chmod 644 {_UNIT_FILE} &&\n"
+            f"(umask 022; mkdir -p {_UNIT_LINK.rpartition('/')[0]}) &&\n"
+            f"ln -sf {_UNIT_FILE} {_UNIT_LINK} &&\n"
+            f"systemctl daemon-reload && systemctl restart {UNIT} || exit"
+        )
+
+    def _renewal(self, planned_s: float) -> str:
+        # Renamed into place, so that the lease never reads half a line.
+        seconds = round(planned_s) + self.grace_s
+        return f'echo "$(boot_id) $(($(clock) + {seconds}))" > "new.$$" && mv "new.$$" deadline'
+
+    async def set_up(self, host: Shell, experiment_uid: str) -> None:
+        """Ends only when the lease is seen running. It can be repeated after a lost link."""
+        uid = quote(experiment_uid)
+        lines = [
+            self._prelude(),
+            f"umask 077; {private_folder(self.folder)}",
+            # Others may look for `armed`, and can read nothing.
+            'chmod 711 "$here" && cd "$here" || exit',
+            f'if [ -e armed ]; then [ "$(cat armed)" = {uid} ] ||',
+            '    { echo "$here holds the way back of another experiment" >&2; exit 1; }',
+            "else rm -f ./*; fi",
+            f"{writing('restore.sh', self.restore_script())} && chmod 700 restore.sh || exit",
+            f"{writing('lease.sh', self._lease_script())} || exit",
+            f"{self._renewal(0)} && echo {uid} > armed && sync || exit",
+            "[ -s lease.pid ] && exit",
+            self.lease_commands(),
+            "for _ in $(seq 300); do [ -s lease.pid ] && exit; sleep 0.1; done",
+            "echo 'the lease did not start' >&2; exit 1",
+        ]
+        shell = await host.as_user(self.user)
+        await shell.check("\n".join(lines), f"set up {self.restore_path}", timeout_s=300)
+
+    async def run(self, host: Shell, script: str, doing: str, *, alone: bool = True) -> str:
+        """Runs a script in the folder, provided that the lease still holds."""
+        held = f'[ -e armed ] && [ ! -e expired ] && [ ! -e ending ] || exit {_LEASE_GONE}'
+        turn = "take_turn" if alone else ""
+        guarded = (
+            f'{self._prelude()}umask 077; cd "$here" 2>/dev/null || exit {_LEASE_GONE}\n'
+            f"{turn}\n{held}\n({script}\n) || exit 1"
+        )
+        output = await (await host.as_user(self.user)).run(guarded, timeout_s=PATIENCE_S)
+        if output.status == _LEASE_GONE:
+            raise LeaseGoneError(f"The lease on {host.name} has ended, and it put itself back.")
+        if output.status:
+            reason = (output.errors or output.text).strip()[-1000:] or "it failed without a word"
+            raise PgtollError(f"Cannot {doing} on {host.name}: {reason}")
+        return output.text
+
+    async def renew(self, host: Shell, planned_s: float = 0) -> None:
+        """The target puts itself back when this time and the grace have passed."""
+        alive = 'kill -0 "$(cat lease.pid)" || { echo "it is not running" >&2; exit 1; }'
+        await self.run(host, f"{self._renewal(planned_s)} && {alive}", "renew the lease", alone=False)
+
+    async def restore(self, host: Shell, between: str = "") -> Outcome:
+        """Runs restore.sh, which goes on if the link drops. `between` leaves the lease in place."""
+        script = (
+            f"cd {quote(self.folder)} 2>/dev/null && [ -e restore.sh ] || exit 0\n"
+            "umask 077; : >> log; before=$(wc -l < log)\n"
+            f"$(command -v setsid) /bin/sh ./restore.sh {between} >> log 2>&1 &\n"
+            "wait $!; status=$?\n"
+            "[ -e expired ] && echo expired\n"
+            "grep ' NOTE: ' log; tail -n +$((before + 1)) log >&2; exit $status"
+        )
+        output = await (await host.as_user(self.user)).run(script, timeout_s=3 * PATIENCE_S)
+        lines, recent = output.text.splitlines(), output.errors.splitlines()
+        failures = [
+            # The line before a failure is usually the command's own complaint.
+            line.partition(" FAILED: ")[2] + _complaint(recent[:index])
+            for index, line in enumerate(recent)
+            if " FAILED: " in line
+        ]
+        return Outcome(
+            output.status,
+            expired="expired" in lines,
+            notes=[line.partition(" NOTE: ")[2] for line in lines if " NOTE: " in line],
+            failures=failures or recent[-3:],
+        )
+
+    async def remove(self, host: Shell) -> None:
+        folder = quote(self.folder)
+        shell = await host.as_user(self.user)
+        await shell.check(f"[ -e {folder}/armed ] || rm -rf -- {folder}", f"remove {self.folder}")
+
+
+def _complaint(earlier: Sequence[str]) -> str:
+    is_own_line = not earlier or earlier[-1][:4].isdigit()
+    return "" if is_own_line else f" ({earlier[-1].strip()})"

@@ -1,0 +1,98 @@
+"""Whether kernel arguments took effect, judged from sysfs and cpuinfo.
+
+The command line proves nothing: a kernel shows arguments that it has ignored.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pgtoll.analysis.exposure import architecture
+from pgtoll.formats import cmdline
+from pgtoll.formats.catalogue import catalogue
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.units import size_text
+from pgtoll.switches import profiles
+
+_HIDDEN_FLAGS = {"nopcid": "pcid", "noinvpcid": "invpcid", "nopti": "pti", "pti=off": "pti"}
+_KNOBS_OFF = {"nopti": "pti_enabled", "pti=off": "pti_enabled", "noibrs": "ibrs_enabled"}
+_OTHER_SPELLINGS = {"pti=off": "nopti", "kpti=off": "kpti=0", "nospectre_v2": "spectre_v2=off"}
+
+
+def failures(arguments: Sequence[str], before: Snapshot, now: Snapshot) -> list[str]:
+    """A sentence for each argument that the machine contradicts. `before` is as it was found."""
+    return [
+        f"{word} did not take effect: {evidence}"
+        for word in arguments
+        for evidence in _contradictions(word, before, now)
+    ]
+
+
+def lost(mitigations: Sequence[str], before: Snapshot, now: Snapshot) -> list[str]:
+    """Those that were to stay on and did not. Another kernel may not know them at all."""
+    return [
+        f"{file} was to stay mitigated, but says “{entry.text}”"
+        for name in mitigations
+        for file in profiles.running_files(catalogue().mitigations[name], before)
+        if (entry := now.vulnerabilities.get(file))
+        and entry.state == "vulnerable"
+        and not profiles.is_running(entry)
+    ]
+
+
+def switched_off_by(word: str, snapshot: Snapshot) -> list[str]:
+    """The files whose mitigation this argument ends."""
+    known, arch = catalogue(), architecture(snapshot)
+    switchable = [entry for entry in known.mitigations.values() if arch in entry.off]
+    if word == "mitigations=off":
+        # arm64 keeps its page-table isolation for KASLR's sake.
+        files = (file for entry in switchable for file in entry.files)
+        return [file for file in files if (arch, file) != ("arm64", "meltdown")]
+    if any(re.fullmatch(check.argument, word) for check in known.checks):
+        return []
+    for entry in switchable:
+        if {word, _OTHER_SPELLINGS.get(word)} & set(entry.off[arch].split()):
+            return [file for file in entry.files if file == cmdline.name(word)] or [*entry.files]
+    return []
+
+
+def _contradictions(word: str, before: Snapshot, now: Snapshot) -> Iterator[str]:
+    known = catalogue()
+    name, value = cmdline.name(word), word.partition("=")[2]
+    for file in switched_off_by(word, now):
+        mitigation = known.mitigation_of(file)
+        if mitigation and file in profiles.running_files(mitigation, now):
+            yield f"{file} says “{now.vulnerabilities[file].text}”"
+    if check := next((each for each in known.checks if re.fullmatch(each.argument, word)), None):
+        entry = now.vulnerabilities.get(check.file)
+        text = entry.text if entry else "nothing"
+        if text != "Not affected" and not re.search(check.says, text, re.I):
+            yield f"{check.file} says “{text}”"
+    if (flag := _HIDDEN_FLAGS.get(word)) in now.cpu.flags:
+        yield f"cpuinfo still has the flag {flag}"
+    if now.knobs.get(knob := _KNOBS_OFF.get(word, ""), "0") != "0":
+        yield f"{knob} in debugfs is {now.knobs[knob]}"
+    if word == "pti=on" and not _isolates(now):
+        yield "cpuinfo lacks the flag pti"
+    if name == "nosmt" and value in ("", "force") and now.cpu.smt_active:
+        yield "SMT is still active"
+    elif "nosmt" in value.split(",") or word.startswith("l1tf=full"):
+        for file, entry in now.vulnerabilities.items():
+            if name in ("mitigations", file) and "SMT vulnerable" in entry.text:
+                yield f"{file} says “{entry.text}”"
+    if name == "mitigations" and ",no_" in value and now.vulnerabilities == before.vulnerabilities:
+        yield "no mitigation has changed"
+    limit_bytes = cmdline.size_bytes(value) if name == "mem" else None
+    if limit_bytes and (now.memory_bytes or 0) > limit_bytes:
+        yield f"the machine has {size_text(now.memory_bytes or 0)}"
+    if name in ("maxcpus", "nr_cpus") and value.isdigit() and (now.cpu.count or 0) > max(int(value), 1):
+        yield f"{now.cpu.count} CPUs are online"
+
+
+def _isolates(snapshot: Snapshot) -> bool:
+    # On a CPU that does not need it, sysfs goes on saying "Not affected".
+    meltdown = snapshot.vulnerabilities.get("meltdown")
+    return (
+        not {"pti", "kaiser"}.isdisjoint(snapshot.cpu.flags)
+        or snapshot.knobs.get("pti_enabled") == "1"
+        or (meltdown is not None and "PTI" in meltdown.text)
+    )

@@ -1,0 +1,52 @@
+# Every step can be repeated, and a step that fails does not keep the others from running.
+
+cd "$here" 2>/dev/null && [ -e armed ] || { echo "Nothing is left to restore."; exit 0; }
+[ -O armed ] || { echo "Run this as the owner of $here." >&2; exit 1; }
+umask 077
+take_turn
+[ -e armed ] || exit 0
+failures=
+
+[ "$between" ] || : > ending
+undo_changes
+if [ "$between" ]; then
+    [ "$between" = boots ] || undo_values
+    [ -z "$failures" ]
+    exit
+fi
+
+if [ -e booted ]; then
+    if grep -qF "$one_shot_mark" /proc/cmdline || [ "$(cat booted)" = "$(boot_id)" ]; then
+        boot_id >> leaving
+        if [ "$(sort -u leaving | wc -l)" -gt 2 ]; then
+            failed "the machine keeps booting the temporary entry; choose the default at its console"
+            exit
+        fi
+        # The boot restarts PostgreSQL, and the lease then runs this script for the rest.
+        [ -e pending-settings ] || rm -f restart-wanted
+        say "Rebooting into the default entry"
+        before_reboot
+        reboot_now || [ "$(systemctl is-system-running)" = stopping ] || { failed reboot; exit; }
+        exit 75
+    fi
+    wait_for_start_up
+fi
+
+undo_values
+if [ -e restart-wanted ]; then
+    say "Restarting PostgreSQL"
+    ! postgres_runs || stop_postgres || failed "stop PostgreSQL"
+fi
+if [ -e restart-wanted ] || [ -e booted ]; then
+    postgres_runs || start_postgres
+    for _ in $(seq 30); do postgres_runs && break; sleep 1; done
+    postgres_runs || failed "start PostgreSQL"
+    [ "$failures" ] || rm -f restart-wanted
+fi
+[ ! -e reload-wanted ] || ! postgres_runs || reload_postgres || failed "reload PostgreSQL"
+[ -z "$failures" ] || exit 1
+
+remove_lease
+rm -f armed original-* changed-* current
+read -r pid 2>/dev/null < lease.pid && grep -qsaF "$here/lease.sh" "/proc/$pid/cmdline" && kill "$pid"
+say "Restored. This folder can be deleted."
