@@ -1,5 +1,6 @@
 """The databases that pgtoll makes. It never alters or drops one without its own mark."""
 
+import asyncio
 import itertools
 import json
 from dataclasses import dataclass
@@ -61,15 +62,38 @@ async def create(server: Server, data_set: DataSet) -> str:
     if old := await find(server, data_set):
         await drop(server, old.database)
     database = await free_name(server, data_set)
-    await server.query(f"CREATE DATABASE {identifier(database)} TEMPLATE template0")
-    await mark(server, data_set, database, complete=False)
+    # A Stop between the two would leave a database without its mark.
+    making = asyncio.ensure_future(_make(server, data_set, database))
+    try:
+        await asyncio.shield(making)
+    except asyncio.CancelledError:
+        await asyncio.wait([making], timeout=10)
+        raise
     return database
 
 
-async def mark(server: Server, data_set: DataSet, database: str, *, complete: bool) -> None:
+async def _make(server: Server, data_set: DataSet, database: str) -> None:
+    await server.query(_creating(database))
+    await mark(server, data_set, database, complete=False)
+
+
+def _creating(database: str) -> str:
+    return f"CREATE DATABASE {identifier(database)} TEMPLATE template0"
+
+
+def _marking(data_set: DataSet, database: str, complete: bool) -> str:
     stored = StoredDataSet(database, data_set.key, data_set.title, complete)
-    comment = literal(_MARK + json.dumps(vars(stored)))
-    await server.query(f"COMMENT ON DATABASE {identifier(database)} IS {comment}")
+    return f"COMMENT ON DATABASE {identifier(database)} IS {literal(_MARK + json.dumps(vars(stored)))}"
+
+
+def statements(data_set: DataSet, database: str, *, replace: bool) -> str:
+    """What `create` runs, for a dry run."""
+    dropping = [f"DROP DATABASE {identifier(database)}"] if replace else []
+    return ";\n".join([*dropping, _creating(database), _marking(data_set, database, False)]) + ";"
+
+
+async def mark(server: Server, data_set: DataSet, database: str, *, complete: bool) -> None:
+    await server.query(_marking(data_set, database, complete))
 
 
 async def size_bytes(server: Server, database: str) -> int:

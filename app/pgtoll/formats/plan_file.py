@@ -1,0 +1,127 @@
+"""A plan as TOML. Workloads' parameters and variants' switches pass through as written."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pgtoll.formats.problems import problems_from
+from pgtoll.formats.text import FormatError
+from pgtoll.model.errors import InputError
+from pgtoll.model.plan import CURRENT, DEFAULT_MARGIN_PERCENT, Plan, Problem, Variant, Workload
+
+Document = dict[str, Any]
+"""A plan's keys and values, right or wrong. The form edits one."""
+
+MOST_ROUNDS = 1000
+LONGEST_NAME = 200
+
+
+class PlanError(InputError):
+    def __init__(self, problems: list[Problem], source: str = "The plan") -> None:
+        listed = "".join(f"\n  {problem}" for problem in problems)
+        super().__init__(f"{source} cannot be used:{listed if len(problems) > 1 else f' {problems[0]}'}")
+        self.problems = problems
+
+
+class _Head(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    name: str = Field(max_length=LONGEST_NAME)
+    description: str = ""
+    rounds: int = Field(5, ge=1, le=MOST_ROUNDS)
+    margin_percent: float = Field(DEFAULT_MARGIN_PERCENT, ge=0, lt=100)
+    seed: int | None = Field(None, ge=-(2**63), lt=2**63)
+    before_each_run: list[str] = []
+    workloads: Any = None
+    variants: Any = None
+
+
+def read(text: str) -> Document:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+        cause, _, place = str(error).partition(" (at line ")
+        line = int(place.partition(",")[0]) if place else None
+        raise FormatError(f"This is not valid TOML: {cause}. Correct it.", line) from error
+
+
+def tables(document: Mapping[str, Any], key: str) -> list[Document]:
+    """The workloads or the variants, or none where they are not a list of tables."""
+    value = document.get(key, [])
+    return value if isinstance(value, list) and all(isinstance(v, dict) for v in value) else []
+
+
+def workload_from(table: Document) -> Workload:
+    return Workload(str(table.get("kind", "")), {k: v for k, v in table.items() if k != "kind"})
+
+
+def variant_from(table: Document) -> Variant:
+    return Variant(str(table.get("name", "")), {k: v for k, v in table.items() if k != "name"})
+
+
+def problems(document: Document) -> list[Problem]:
+    """Of the plan's own fields and its shape."""
+    found = []
+    try:
+        _Head.model_validate(document)
+    except ValidationError as error:
+        found += problems_from(error, _Head)
+    if isinstance(document.get("name"), str) and not document["name"].strip():
+        found.append(Problem(("name",), "Give the plan a name."))
+    for key in ("workloads", "variants"):
+        if document.get(key, []) != tables(document, key):
+            found.append(Problem((key,), f"Write each one as a table that starts with [[{key}]]."))
+    if document.get("workloads", []) == []:
+        found.append(Problem(("workloads",), "Add at least one workload."))
+    names = [table.get("name") for table in tables(document, "variants")]
+    for index, name in enumerate(names):
+        path = ("variants", index, "name")
+        if not isinstance(name, str) or not name.strip() or len(name) > LONGEST_NAME:
+            found.append(Problem(path, f"Give the variant a name of 1 to {LONGEST_NAME} characters."))
+        elif name in names[:index]:
+            found.append(Problem(path, f"Another variant is named “{name}”. Choose another name."))
+    return found
+
+
+def plan_from(document: Document) -> Plan:
+    if found := problems(document):
+        raise PlanError(found)
+    head = _Head.model_validate(document)
+    return Plan(
+        head.name,
+        tuple(map(workload_from, tables(document, "workloads"))),
+        tuple(map(variant_from, tables(document, "variants"))) or (CURRENT,),
+        head.rounds,
+        head.margin_percent,
+        head.seed,
+        tuple(head.before_each_run),
+        head.description,
+    )
+
+
+def parse(text: str) -> Plan:
+    return plan_from(read(text))
+
+
+def write(document: Document) -> str:
+    import tomlkit
+
+    def item(value: Any) -> Any:
+        if isinstance(value, dict):
+            inline = tomlkit.inline_table()
+            inline.update({key: item(each) for key, each in value.items()})
+            return inline
+        if isinstance(value, list):
+            array = tomlkit.array()
+            array.extend(item(each) for each in value)
+            return array
+        return tomlkit.item(value)
+
+    lists = [key for key in ("workloads", "variants") if tables(document, key)]
+    text = tomlkit.dumps({k: item(v) for k, v in document.items() if k not in lists})
+    for key in lists:
+        for table in document[key]:
+            text += f"\n[[{key}]]\n" + tomlkit.dumps({k: item(v) for k, v in table.items()})
+    return text

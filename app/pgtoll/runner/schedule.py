@@ -1,0 +1,29 @@
+"""The order of an experiment's jobs. It follows from the plan and the seed alone."""
+
+import random
+from collections.abc import Iterable, Sequence
+
+from pgtoll.model.job import JobSpec, ScheduledJob
+from pgtoll.model.run import Result
+from pgtoll.store.store import Store
+
+
+def schedule(
+    specs: Sequence[JobSpec], variants: Sequence[str], rounds: Iterable[int], seed: int
+) -> list[ScheduledJob]:
+    """Each round has its own shuffle, so that rounds added later equal those planned at once."""
+    return [
+        ScheduledJob(spec, variant, number)
+        for number in rounds
+        for variant in random.Random(f"{seed}/{number}").sample(variants, len(variants))
+        for spec in specs
+    ]
+
+
+def enter(store: Store, experiment_id: int, jobs: Iterable[ScheduledJob]) -> None:
+    """Stores them, each with a pending run for every case that is known."""
+    with store.database.write():
+        for scheduled in jobs:
+            job = store.jobs.get(store.jobs.add(experiment_id, scheduled))
+            for case in scheduled.spec.cases:
+                store.runs.add(job, Result(case, "pending"))

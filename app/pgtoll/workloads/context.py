@@ -1,0 +1,78 @@
+"""What a workload may use while it prepares and launches one job."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pgtoll.hosts.detached import OUTPUT, Detached, Launch
+from pgtoll.hosts.lines import Lines
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.errors import PgtollError
+from pgtoll.model.experiment import Level
+from pgtoll.postgres.site import Site
+
+_LINES_IN_MESSAGE = 6
+
+
+class Voice(Protocol):
+    def say(self, activity: str) -> None:
+        """Shows and logs what is being done."""
+
+    def advance(self, progress: float) -> None:
+        """From 0 to 1, of what was last said."""
+
+    def log(self, text: str, level: Level = "info") -> None: ...
+
+
+def experiment_folder(site: Site, uid: str) -> str:
+    return f"{site.target.work_dir.rstrip('/')}/pgtoll-{uid}"
+
+
+def application_name(uid: str) -> str:
+    """Marks an experiment's sessions, so that they can be ended and told from other people's."""
+    return f"pgtoll-{uid[:12]}"
+
+
+@dataclass(frozen=True)
+class Context:
+    site: Site
+    uid: str
+    job_id: int
+    voice: Voice
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The variant's per-connection settings."""
+    steps: tuple[str, ...] = ()
+    """The plan's `before_each_run`."""
+
+    @property
+    def folder(self) -> str:
+        return f"{experiment_folder(self.site, self.uid)}/job-{self.job_id}"
+
+    async def conninfo(self, database: str | None, *, measured: bool = True) -> str:
+        """Only what is measured runs with the variant's settings."""
+        settings = self.settings if measured else None
+        return await self.site.conninfo(database, application_name(self.uid), settings)
+
+    def task(self, shell: Shell, name: str) -> Detached:
+        """A process that serves this job. Stop and Skip end it with the job."""
+        return Detached(shell, f"{self.folder}-{name}")
+
+
+async def carry_out(
+    task: Detached, launch: Launch, doing: str, on_line: Callable[[str], object] | None = None
+) -> None:
+    """Starts it, or joins it after a lost link, and waits for it. The caller removes it."""
+    await task.start(launch)
+    lines = Lines()
+
+    def take(_: str, data: bytes) -> None:
+        for line in lines.texts(lines.whole(data)) if on_line else ():
+            assert on_line
+            on_line(line)
+
+    await task.follow({OUTPUT: 0}, take)
+    if (await task.ending()).status != 0:
+        said = lines.texts(await task.rest(OUTPUT))[-_LINES_IN_MESSAGE:]
+        await task.remove()
+        reason = "\n".join(said) or "it was killed, or the machine went down"
+        raise PgtollError(f"Cannot {doing} on {task.shell.name}: {reason}")

@@ -1,0 +1,117 @@
+"""What the runner asks of a kind of workload."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from pgtoll.hosts.detached import OUTPUT, Ending, Launch
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.finding import Command, Effect, Finding
+from pgtoll.model.job import JobSpec
+from pgtoll.model.run import Case, MetricPoint, Result, Sample
+from pgtoll.postgres.data_sets import DataSet
+from pgtoll.postgres.site import Site
+from pgtoll.workloads.context import Context
+from pgtoll.workloads.parameters import Parameters
+
+P = TypeVar("P", bound=Parameters)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one job asks of a target. Preflight checks it."""
+
+    postgres: bool = True
+    programs: tuple[str, ...] = ()
+    """PostgreSQL's own, on the machine that generates the load."""
+    connections: int = 0
+    data_set: DataSet | None = None
+    effects: frozenset[Effect] = frozenset()
+    """Loading a missing data set need not be listed."""
+
+
+class Sampled(NamedTuple):
+    case: Case
+    sample: Sample
+
+
+Event = Sampled | Result | MetricPoint
+"""A result may come early: with the status `running`, or as soon as its case has ended."""
+
+
+class Reader(ABC):
+    """Makes sense of one job's files. After a lost link a new one is fed them from the start."""
+
+    followed: tuple[str, ...] = (OUTPUT,)
+    """Streamed while the job runs. Each takes an SSH channel, so keep them few."""
+    collected: tuple[str, ...] = ()
+    """Fetched when it has ended."""
+
+    @abstractmethod
+    def feed(self, file: str, line: str) -> Iterable[Event]:
+        """Takes one whole line of a followed file, without its end."""
+
+    @abstractmethod
+    def finish(self, files: Mapping[str, bytes], ending: Ending) -> Iterable[Result]:
+        """Never fails. Planned cases that have no result by then are marked as failed."""
+
+
+class WorkloadKind(ABC, Generic[P]):
+    """Any coroutine may be cancelled, or be called again after a lost link."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+
+    @abstractmethod
+    def model(self, written: Mapping[str, Any]) -> type[P]:
+        """Its parameters, which may depend on one that is written. Never fails."""
+
+    def inline(self, written: dict[str, Any], folder: Path) -> dict[str, Any]:
+        """Takes in the local files that a plan file names, so that the plan stands alone."""
+        return written
+
+    def commands_to_approve(self, parameters: P) -> list[str]:
+        """The user's own commands among the parameters."""
+        return []
+
+    @abstractmethod
+    def jobs(self, parameters: P) -> list[JobSpec]:
+        """For one variant and one round. The form calls it at every keystroke."""
+
+    @abstractmethod
+    def needs(self, spec: JobSpec) -> Needs: ...
+
+    async def resolve(self, site: Site, spec: JobSpec) -> JobSpec:
+        """Settles what depends on the target, once, before any variant is applied."""
+        return spec
+
+    def resolution(self, spec: JobSpec) -> str | None:
+        """What `resolve` settled, as a sentence that is shown before the start."""
+        return None
+
+    async def preflight(self, site: Site, specs: Sequence[JobSpec]) -> list[Finding]:
+        """Checks beyond `needs`. It changes nothing."""
+        return []
+
+    async def shell(self, site: Site) -> Shell:
+        """Where its jobs run."""
+        return await site.load_shell()
+
+    async def prepare(self, context: Context, spec: JobSpec) -> None:  # noqa: B027
+        """Loads what is missing. Comes before the plan's steps."""
+
+    async def preparation(self, context: Context, spec: JobSpec) -> list[Command]:
+        """What `prepare` would run, for a dry run."""
+        return []
+
+    @abstractmethod
+    async def launch(self, context: Context, spec: JobSpec) -> Launch:
+        """Changes nothing, since a dry run calls it too."""
+
+    @abstractmethod
+    def reader(self, spec: JobSpec) -> Reader: ...
+
+    async def clean_up(self, context: Context, spec: JobSpec) -> None:  # noqa: B027
+        """After the job's process has gone, however it ended. Its folder is still there."""

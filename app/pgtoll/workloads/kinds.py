@@ -1,0 +1,44 @@
+"""Every kind of workload, and what a plan's workloads come to."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from pgtoll.formats.problems import problems_from, unknown
+from pgtoll.model.job import JobSpec
+from pgtoll.model.plan import Plan, Problem, Workload
+from pgtoll.workloads.kind import Needs, WorkloadKind
+from pgtoll.workloads.pgbench import Pgbench
+
+_ALL: list[WorkloadKind[Any]] = [
+    Pgbench(),
+]
+KINDS = {kind.name: kind for kind in _ALL}
+
+
+def problems(workload: Workload) -> list[Problem]:
+    """With paths that start inside the workload."""
+    if workload.kind not in KINDS:
+        return [Problem(("kind",), unknown("kind of workload", workload.kind, KINDS))]
+    try:
+        parameters_of(workload)
+    except ValidationError as error:
+        return problems_from(error, KINDS[workload.kind].model(workload.parameters))
+    return []
+
+
+def parameters_of(workload: Workload) -> Any:
+    return KINDS[workload.kind].model(workload.parameters).model_validate(workload.parameters)
+
+
+def jobs_of(workload: Workload) -> list[JobSpec]:
+    return KINDS[workload.kind].jobs(parameters_of(workload))
+
+
+def specs_of(plan: Plan) -> list[JobSpec]:
+    """The jobs of one variant in one round."""
+    return [spec for workload in plan.workloads for spec in jobs_of(workload)]
+
+
+def needs_of(spec: JobSpec) -> Needs:
+    return KINDS[spec.kind].needs(spec)
