@@ -31,6 +31,8 @@ class Target(BaseModel):
     """Holds the lock and the jobs' folders. It must survive a reboot."""
     allow_reboot: bool = False
     boot_method: Literal["auto", "grub", "kexec"] = "auto"
+    lease_grace_s: int = 600
+    """How long after a job's planned end a changed target waits before it puts itself back."""
     stop_command: str | None = None
     start_command: str | None = None
 

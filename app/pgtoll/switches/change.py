@@ -12,6 +12,8 @@ from pgtoll.model.errors import PgtollError
 from pgtoll.model.finding import Finding
 
 Need = Literal["reload", "restart", "reboot"]
+Stage = Literal["files", "boot", "values", "commands"]
+"""Steps run in this order."""
 
 
 class Frozen(BaseModel):
@@ -22,8 +24,7 @@ class Step(Frozen):
     purpose: str
     """Completes "Cannot ...": "turn SMT off"."""
     script: str
-    stage: Literal["files", "boot", "values", "commands"]
-    """Steps run in this order of stages, and are undone in the opposite one."""
+    stage: Stage
 
 
 class Change(Frozen):
@@ -34,6 +35,12 @@ class Change(Frozen):
     users: tuple[str, ...] = ()
     """Whose rights it takes."""
     needs: tuple[Need, ...] = ()
+    connection: tuple[tuple[str, str], ...] = ()
+    """PostgreSQL settings that each of the workload's connections asks for."""
+    arguments: tuple[str, ...] = ()
+    """To add to the kernel's command line."""
+    dropped: tuple[str, ...] = ()
+    """Names of arguments to take off it."""
 
     def __add__(self, other: "Change") -> "Change":
         fields = type(self).model_fields

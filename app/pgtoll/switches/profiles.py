@@ -13,6 +13,8 @@ _STILL_PAYING = re.compile(
     r"attempted|Safe RET, no microcode|^Vulnerable: [^;,]*(retpoline|LFENCE|eIBRS|eBPF)", re.I
 )
 _GENERAL_SWITCH_SINCE = (5, 2)
+FOR_EACH = ("all-but-each", "only-each")
+"""These stand for one variant for each active mitigation."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ The command line proves nothing: a kernel shows arguments that it has ignored.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pgtoll.analysis.exposure import architecture
 from pgtoll.formats import cmdline
@@ -16,6 +16,10 @@ from pgtoll.switches import profiles
 _HIDDEN_FLAGS = {"nopcid": "pcid", "noinvpcid": "invpcid", "nopti": "pti", "pti=off": "pti"}
 _KNOBS_OFF = {"nopti": "pti_enabled", "pti=off": "pti_enabled", "noibrs": "ibrs_enabled"}
 _OTHER_SPELLINGS = {"pti=off": "nopti", "kpti=off": "kpti=0", "nospectre_v2": "spectre_v2=off"}
+# Any other value must show an effect: a slip, or an attack vector on an older kernel, has none.
+_FAMILIAR_VALUE = re.compile(
+    r"(|0|1|on|off|auto|full|flush|force|kernel|prctl|seccomp)(,(nosmt|nowarn|force|ibpb))?"
+)
 
 
 def failures(arguments: Sequence[str], before: Snapshot, now: Snapshot) -> list[str]:
@@ -27,13 +31,13 @@ def failures(arguments: Sequence[str], before: Snapshot, now: Snapshot) -> list[
     ]
 
 
-def lost(mitigations: Sequence[str], before: Snapshot, now: Snapshot) -> list[str]:
+def lost(mitigations: Sequence[str], before: Snapshot, now: Snapshot, spared: Collection[str] = ()) -> list[str]:
     """Those that were to stay on and did not. Another kernel may not know them at all."""
     return [
         f"{file} was to stay mitigated, but says “{entry.text}”"
         for name in mitigations
         for file in profiles.running_files(catalogue().mitigations[name], before)
-        if (entry := now.vulnerabilities.get(file))
+        if file not in spared and (entry := now.vulnerabilities.get(file))
         and entry.state == "vulnerable"
         and not profiles.is_running(entry)
     ]
@@ -53,6 +57,19 @@ def switched_off_by(word: str, snapshot: Snapshot) -> list[str]:
         if {word, _OTHER_SPELLINGS.get(word)} & set(entry.off[arch].split()):
             return [file for file in entry.files if file == cmdline.name(word)] or [*entry.files]
     return []
+
+
+def why_pointless(word: str, snapshot: Snapshot) -> str | None:
+    """For an argument that turns off what this machine does not run anyway."""
+    if (flag := _HIDDEN_FLAGS.get(word, "")).endswith("pcid") and flag not in snapshot.cpu.flags:
+        return f"This CPU shows no {flag.upper()} to begin with."
+    if word == "nosmt" and snapshot.cpu.smt_active is False:
+        return "SMT is not active on this machine."
+    ended = filter(None, map(catalogue().mitigation_of, switched_off_by(word, snapshot)))
+    reasons = [profiles.why_idle(mitigation, snapshot) for mitigation in ended]
+    if not reasons or not all(reasons):
+        return None
+    return reasons[0] if len(set(reasons)) == 1 else "No mitigation that it ends is running."
 
 
 def _contradictions(word: str, before: Snapshot, now: Snapshot) -> Iterator[str]:
@@ -79,13 +96,18 @@ def _contradictions(word: str, before: Snapshot, now: Snapshot) -> Iterator[str]
         for file, entry in now.vulnerabilities.items():
             if name in ("mitigations", file) and "SMT vulnerable" in entry.text:
                 yield f"{file} says “{entry.text}”"
-    if name == "mitigations" and ",no_" in value and now.vulnerabilities == before.vulnerabilities:
-        yield "no mitigation has changed"
+    is_unfamiliar = not check and not _FAMILIAR_VALUE.fullmatch(value)
+    if is_unfamiliar and name in profiles.controlling_arguments() and _same(before, now):
+        yield "no mitigation has changed, so the kernel may not know that value"
     limit_bytes = cmdline.size_bytes(value) if name == "mem" else None
     if limit_bytes and (now.memory_bytes or 0) > limit_bytes:
         yield f"the machine has {size_text(now.memory_bytes or 0)}"
     if name in ("maxcpus", "nr_cpus") and value.isdigit() and (now.cpu.count or 0) > max(int(value), 1):
         yield f"{now.cpu.count} CPUs are online"
+
+
+def _same(before: Snapshot, now: Snapshot) -> bool:
+    return bool(now.vulnerabilities) and now.vulnerabilities == before.vulnerabilities
 
 
 def _isolates(snapshot: Snapshot) -> bool:
