@@ -13,8 +13,8 @@ from pgtoll.model.experiment import ACTIVE, Experiment
 from pgtoll.model.history import Measurement
 from pgtoll.model.run import Case, Figure, Run
 from pgtoll.model.snapshot import Snapshot
-from pgtoll.model.units import count_text
-from pgtoll.stats.change_points import Step, newest_is_worse, steps
+from pgtoll.model.units import count_text, number_text, time_text
+from pgtoll.stats.change_points import FEWEST_POINTS, Step, newest_is_worse, steps
 
 NOTHING_CHANGED = (
     "Nothing changed in the snapshots. That points at the provider, the hardware or other load."
@@ -63,6 +63,10 @@ class Change:
     """None where there are no snapshots to tell."""
 
     @property
+    def when(self) -> str:
+        return f"point {self.index}" if self.time is None else time_text(self.time)
+
+    @property
     def size(self) -> str:
         word = "worse" if self.is_worse else "better"
         return word if self.ratio is None else f"{abs(self.ratio - 1):.1%} {word}"
@@ -79,6 +83,23 @@ class Trend:
     series: Series
     changes: tuple[Change, ...]
     warnings: tuple[str, ...]
+
+    @property
+    def summary(self) -> str:
+        count = len(self.series.points)
+        points = count_text(count, "point")
+        if self.changes:
+            return f"{count_text(len(self.changes), 'change')} in {points}"
+        if count < FEWEST_POINTS:
+            return f"{points}; finding a change takes {FEWEST_POINTS}"
+        return f"no change in {points}"
+
+    def levels(self, change: Change) -> str:
+        before, after = number_text(change.before), number_text(change.after)
+        return f"{before} → {after} {self.series.figure.unit}".strip()
+
+    def sentence(self, change: Change) -> str:
+        return f"From {change.when}: {change.size} ({self.levels(change)}). {change.cause}"
 
 
 def series_of(
@@ -133,8 +154,12 @@ def trend_of(series: Series, snapshot_of: Callable[[int], Snapshot]) -> Trend:
     warnings = []
     timed = sum(point.time is not None for point in series.points)
     if 0 < timed < len(values):
-        warnings.append(f"Placed last for having no time: {count_text(len(values) - timed, 'run')}.")
-    if newest_is_worse(values[changes[-1].index :] if changes else values, series.figure.higher_is_better):
+        warnings.append(
+            f"Placed last for having no time: {count_text(len(values) - timed, 'run')}."
+        )
+    if newest_is_worse(
+        values[changes[-1].index :] if changes else values, series.figure.higher_is_better
+    ):
         warnings.append(
             "The newest point is worse than the ones before it would predict 99 times in 100. "
             "About five points will show whether it is a step."

@@ -1,5 +1,167 @@
-"""Commands for history."""
+"""The commands `runs`, `import` and `trend`."""
+
+import sys
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pgtoll.cli import annotations, schedules
+from pgtoll.cli.common import ExperimentArgument, Json, print_json, print_table, say, workspace
+from pgtoll.model.errors import InputError
+from pgtoll.model.run import Run
+from pgtoll.model.units import count_text
+
+if TYPE_CHECKING:
+    from pgtoll.analysis.trends import Trend
+    from pgtoll.services.import_sources import Found
+
 app = typer.Typer()
+app.add_typer(annotations.app)
+app.add_typer(schedules.app, name="schedule")
+
+STANDARD_INPUT = Path("-")
+
+
+def _print_runs(found: Sequence[Run]) -> None:
+    from pgtoll.services import history
+
+    print_table(history.RUN_HEADINGS, map(history.run_cells, found))
+
+
+@app.command()
+def runs(experiment: ExperimentArgument, json: Json = False) -> None:
+    """List an experiment's runs, in the order in which they ran or stood in their files."""
+    from pgtoll.services import history
+
+    found = history.runs(workspace(), experiment)
+    if json:
+        print_json([history.run_document(run) for run in found])
+    elif found:
+        _print_runs(found)
+    else:
+        say("The experiment has no runs yet.")
+
+
+def _read(paths: Sequence[Path]) -> "list[Found]":
+    from pgtoll.services import import_sources
+
+    if STANDARD_INPUT not in paths:
+        return import_sources.read_paths(paths)
+    if len(paths) > 1:
+        raise InputError("Import standard input (-) alone, and the files in another call.")
+    return import_sources.read_stream("standard input", sys.stdin.buffer)
+
+
+@app.command("import")
+def import_(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            readable=False,
+            help="pgbench output or logs, CSV or TSV tables, Phoronix results, bundles, "
+            "folders of them, or - for standard input.",
+        ),
+    ],
+    name: Annotated[
+        str | None, typer.Option(help="The imported experiment to add to, or to make.")
+    ] = None,
+    variant: Annotated[
+        str | None, typer.Option(help="The variant, unless a file names several itself.")
+    ] = None,
+    case: Annotated[str | None, typer.Option(help="The case, where a file names none.")] = None,
+    time: Annotated[
+        str | None, typer.Option(help="When it ran, where a file does not say: 2026-01-31 02:00.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the runs that would be added, and add none.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Add results from elsewhere: all of them or, on any error, none."""
+    from pgtoll.services import history, import_labels, imports
+
+    labelled = [import_labels.label(found, variant, case, time) for found in _read(files)]
+    outcome = imports.add(workspace(), labelled, name, dry_run=dry_run)
+    for remark in outcome.remarks:
+        say(remark)
+    if json:
+        listed = [history.run_document(run) for run in outcome.runs]
+        print_json(
+            {
+                "experiment": None if dry_run else outcome.experiment.id,
+                "runs": [run | {"id": None} for run in listed] if dry_run else listed,
+            }
+        )
+        return
+    if outcome.runs:
+        first = 1 if dry_run else 0
+        print_table(
+            history.RUN_HEADINGS[first:], (history.run_cells(run)[first:] for run in outcome.runs)
+        )
+    added, experiment = count_text(len(outcome.runs), "run"), outcome.experiment
+    if dry_run:
+        say(f"Would add {added} to “{experiment.name}”.")
+    else:
+        say(f"Added {added} to experiment {experiment.id}, “{experiment.name}”.")
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text.strip())
+    except ValueError as error:
+        raise InputError(f"--split: “{text}” is not a date. Write it like 2026-01-31.") from error
+
+
+def _print_trend(found: "Trend") -> None:
+    print(f"{found.series.title}: {found.summary}")
+    for change in found.changes:
+        print(f"  {found.sentence(change)}")
+    for warning in found.warnings:
+        print(f"  Warning: {warning}")
+
+
+@app.command()
+def trend(
+    name: Annotated[str, typer.Argument(help="The name that the experiments share.")],
+    case: Annotated[str | None, typer.Option(help="A case, or some of its words.")] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Compare the days after DATE with the days before it."),
+    ] = None,
+    window: Annotated[
+        int | None,
+        typer.Option(metavar="DAYS", min=1, help="Days on each side of --split; 7 by default."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Follow everything under a name over time, and find where it changed."""
+    from pgtoll.analysis import wording
+    from pgtoll.services import comparisons, trends
+
+    if window is not None and split is None:
+        raise InputError("--window goes with --split DATE. Give both, or neither.")
+    space = workspace()
+    series = trends.series(space, name, case)
+    if split is not None:
+        comparison = trends.split(series, _day(split), window or trends.DEFAULT_WINDOW_DAYS)
+        if json:
+            print_json(comparisons.document(comparison))
+            return
+        print(wording.answer(comparison), end="\n\n")
+        rows = (*comparison.summaries, *comparison.rows)
+        print_table(wording.HEADINGS, (wording.cells(comparison, row) for row in rows))
+        for warning in wording.all_warnings(comparison):
+            print(f"Warning: {warning}")
+        return
+    found = trends.analyse(space, series)
+    if json:
+        print_json(trends.document(found))
+        return
+    for each in found:
+        _print_trend(each)
+    if not found:
+        say(f"“{name}” has no completed runs yet.")

@@ -28,6 +28,8 @@ class Desk(QObject):
     """A plan's TOML and a target's name (or ""), to open in the form."""
     live_wanted = Signal(int)
     """An experiment's id."""
+    resume_wanted = Signal(int)
+    """The id of an experiment that is paused, interrupted or in need of attention."""
     comparison_wanted = Signal(list)
     """Experiments' ids, the baseline first."""
     runs_wanted = Signal(int, list)

@@ -167,13 +167,15 @@ class Systemd:
         linger = _call("loginctl", "show-user", getpass.getuser(), "--property=Linger")
         if "Linger=yes" in linger.stdout:
             return []
-        return ["The timer fires only while you are logged in. `loginctl enable-linger` lifts that."]
+        return [
+            "The timer fires only while you are logged in. `loginctl enable-linger` lifts that."
+        ]
 
 
 def _cron_word(word: str) -> str:
     # Cron takes a bare % for a line break, and its backslashes differ between implementations.
     # Outside quotes, the shell makes the same of both whether or not cron has touched them.
-    marks = {"%": "\\%", "\\": '"$(printf \'\\134\')"'}
+    marks = {"%": "\\%", "\\": "\"$(printf '\\134')\""}
     parts = re.split(r"([%\\])", word)
     return "".join(marks.get(part) or shlex.quote(part) for part in parts if part) or "''"
 

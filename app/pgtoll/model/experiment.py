@@ -58,6 +58,8 @@ class Experiment:
     ended_at: float | None = None
     notes: str = ""
     tags: tuple[str, ...] = ()
+    bundled: bool = False
+    """It came in a bundle, so its plan and its target's name are someone else's."""
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def add(store: Store, bundle: Bundle, name: str | None = None) -> tuple[int, lis
     It arrives ended, so that nothing in it can be resumed, and so run, on this computer.
     """
     document = bundle.document
-    fields = dict(document.experiment)
+    fields = dict(document.experiment, bundled=True)
     if fields["status"] not in ENDED:
         fields |= {"status": "stopped", "activity": "It was bundled before it had ended."}
     if fields["target"] == SANDBOX:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
+from pgtoll.analysis.figures import value_text
 from pgtoll.formats.text import decode, is_binary, plain
 from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import ACTIVE, Experiment, LogEntry
@@ -13,10 +15,12 @@ from pgtoll.model.history import ExperimentFilter, RunFilter
 from pgtoll.model.job import Job
 from pgtoll.model.run import Run, Sample
 from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.units import count_text, time_text
 from pgtoll.services.workspace import Workspace
 
 PAGE_ROWS = 60
 MOST_RUNS_COUNTED = 10_000
+RUN_HEADINGS = ("Run", "Case", "Variant", "Round", "Status", "Result", "Started", "Remarks")
 _DETAILS = ("transactions", "clients", "threads", "scale", "duration_s", "rows")
 
 
@@ -26,18 +30,6 @@ class Overview:
     run_count: int
     """At most MOST_RUNS_COUNTED."""
     cases: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """All that is kept about one run."""
-
-    run: Run
-    job: Job
-    samples: list[Sample]
-    outputs: dict[str, bytes]
-    before: Snapshot | None
-    after: Snapshot | None
 
 
 def search(
@@ -74,26 +66,42 @@ def page_of_runs(
     return workspace.store.history.runs(experiment_id, wanted, limit, after)
 
 
+def find(workspace: Workspace, reference: str) -> Experiment:
+    return workspace.store.experiments.find(reference)
+
+
 def runs(workspace: Workspace, reference: str) -> list[Run]:
-    return workspace.store.runs.of(workspace.store.experiments.find(reference).id)
+    return workspace.store.runs.of(find(workspace, reference).id)
 
 
-def runs_with_ids(workspace: Workspace, experiment_id: int, ids: Sequence[int]) -> list[Run]:
-    wanted = set(ids)
-    return [run for run in workspace.store.runs.of(experiment_id) if run.id in wanted]
+def job_of(workspace: Workspace, run: Run) -> Job:
+    with workspace.store.database.read():
+        return workspace.store.jobs.get(workspace.store.runs.get(run.id).job_id)
 
 
-def evidence(workspace: Workspace, run_id: int) -> Evidence:
-    store = workspace.store
-    with store.database.read():
-        run = store.runs.get(run_id)
-        job = store.jobs.get(run.job_id)
-        before, after = (
-            None if each is None else store.snapshots.get(each)
-            for each in (job.snapshot_before_id, job.snapshot_after_id)
-        )
-        samples, outputs = store.series.samples(run_id), store.jobs.output(job.id)
-    return Evidence(run, job, samples, outputs, before, after)
+def snapshots_around(workspace: Workspace, run: Run) -> tuple[Snapshot | None, Snapshot | None]:
+    job = job_of(workspace, run)
+    before, after = (
+        None if each is None else workspace.store.snapshots.get(each)
+        for each in (job.snapshot_before_id, job.snapshot_after_id)
+    )
+    return before, after
+
+
+def samples(workspace: Workspace, run: Run) -> list[Sample]:
+    return workspace.store.series.samples(run.id)
+
+
+def outputs(workspace: Workspace, run: Run) -> dict[str, bytes]:
+    """The files of the run's job, which may have yielded other runs too."""
+    return workspace.store.jobs.output(run.job_id)
+
+
+def save_output(data: bytes, path: Path) -> None:
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
 def excerpt(data: bytes, most_bytes: int) -> str:
@@ -113,12 +121,25 @@ def log(workspace: Workspace, experiment_id: int) -> list[LogEntry]:
     return workspace.store.experiments.read_log(experiment_id)
 
 
-def describe(workspace: Workspace, experiment_id: int, name: str, tags: str, notes: str) -> None:
-    """Tags are separated by commas."""
-    if not (name := " ".join(name.split())):
-        raise InputError("The experiment needs a name.")
-    kept = dict.fromkeys(" ".join(tag.split()) for tag in re.split("[,\n]", tags) if tag.strip())
-    workspace.store.experiments.update(experiment_id, name=name, tags=list(kept), notes=notes)
+def describe(
+    workspace: Workspace,
+    experiment_id: int,
+    name: str | None = None,
+    tags: str | None = None,
+    notes: str | None = None,
+) -> Experiment:
+    """Tags are separated by commas. None leaves a part as it is."""
+    fields: dict[str, Any] = {} if notes is None else {"notes": notes}
+    if name is not None:
+        if not name.strip():
+            raise InputError("The experiment needs a name.")
+        fields["name"] = " ".join(name.split())
+    if tags is not None:
+        each = (" ".join(tag.split()) for tag in re.split("[,\n]", tags))
+        fields["tags"] = list(dict.fromkeys(filter(None, each)))
+    if fields:
+        workspace.store.experiments.update(experiment_id, **fields)
+    return workspace.store.experiments.get(experiment_id)
 
 
 def exclude(workspace: Workspace, run_ids: Sequence[int], reason: str) -> None:
@@ -139,7 +160,15 @@ def annotate(workspace: Workspace, run_ids: Sequence[int], notes: str) -> None:
 def _update_runs(workspace: Workspace, run_ids: Sequence[int], **fields: Any) -> None:
     with workspace.store.database.write():
         for run_id in run_ids:
-            workspace.store.runs.update(run_id, **fields)
+            workspace.store.runs.update(workspace.store.runs.get(run_id).id, **fields)
+
+
+def deletion_question(experiments: Sequence[Experiment]) -> str:
+    first = experiments[0]
+    what = f"experiment {first.id}, “{first.name}”, with its"
+    if len(experiments) > 1:
+        what = f"{count_text(len(experiments), 'experiment')} with their"
+    return f"Delete {what} runs, samples and raw output? This cannot be undone."
 
 
 def delete(workspace: Workspace, experiment_ids: Sequence[int]) -> None:
@@ -154,6 +183,26 @@ def delete(workspace: Workspace, experiment_ids: Sequence[int]) -> None:
                     "Stop it on the Live page first."
                 )
             store.experiments.remove(experiment_id)
+
+
+def run_cells(run: Run) -> tuple[str, ...]:
+    """Under RUN_HEADINGS."""
+    excluded = run.excluded_reason is not None
+    remarks = [
+        *([f"Excluded: {run.excluded_reason}"] if excluded else []),
+        *run.warnings,
+        run.notes,
+    ]
+    return (
+        str(run.id),
+        run.case.key,
+        run.variant,
+        "" if run.round is None else str(run.round),
+        "excluded" if excluded else run.status.replace("_", " "),
+        value_text(run.primary.value, run.primary) if run.primary else "",
+        time_text(run.started_at) if run.started_at else "",
+        " ".join(" · ".join(filter(None, remarks)).split()),
+    )
 
 
 def iso_time(epoch_s: float | None) -> str | None:

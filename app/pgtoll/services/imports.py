@@ -2,76 +2,39 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import takewhile
 from pathlib import PurePath
 
-from pgtoll.formats.imported import ImportedRun, Reading, Source
-from pgtoll.formats.table_cells import Cell, times
+from pgtoll.formats.imported import Reading, Source
 from pgtoll.formats.text import FormatError
 from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import Experiment
-from pgtoll.model.history import IMPORTED, ExperimentFilter
+from pgtoll.model.history import IMPORTED, ExperimentFilter, NewRun
 from pgtoll.model.job import JobSpec, ScheduledJob
-from pgtoll.model.run import Case, Figure
+from pgtoll.model.run import Figure, Run
 from pgtoll.model.units import count_text
 from pgtoll.services import bundles
-from pgtoll.services.import_sources import Found
+from pgtoll.services.import_labels import Labelled
 from pgtoll.services.workspace import Workspace
 from pgtoll.store.store import Store
 
-DEFAULT_VARIANT = "imported"
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """A file, and what the user says about it that it does not say itself."""
-
-    found: Found
-    variants: dict[str | None, str] = field(default_factory=dict)
-    """New names for the file's own. None stands for the runs whose variant it does not name."""
-    case: str | None = None
-    """For runs whose case the file does not name."""
-    started_at: float | None = None
-    """For runs whose time the file does not give."""
-
-    def variant_of(self, run: ImportedRun) -> str:
-        chosen = self.variants.get(run.variant, "").strip()
-        return chosen or run.variant or self.found.folder or DEFAULT_VARIANT
+MOST_RUNS = 200_000
+"""Storing so many takes seconds, in which a running experiment cannot write."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    experiment_id: int
-    """The one that the last file went to, or in which it already was."""
-    run_ids: tuple[int, ...]
+    experiment: Experiment
+    """The one that the results went to or, of bundles alone, the last."""
+    runs: tuple[Run, ...]
+    """Those that were added."""
     remarks: tuple[str, ...]
 
 
-def own_variants(reading: Reading) -> list[str | None]:
-    return list(dict.fromkeys(run.variant for run in reading.runs))
-
-
-def label(found: Found, variant: str | None, case: str | None, time: str | None) -> Labelled:
-    """One name for the whole file. Variants are never pooled, so several keep their own."""
-    own = own_variants(found.reading) if found.reading else []
-    if variant is not None and not variant.strip():
-        raise InputError("The variant needs a name.")
-    renamed = {own[0] if len(own) == 1 else None: variant} if variant else {}
-    return Labelled(found, renamed, case, moment(time or ""))
-
-
-def moment(text: str) -> float | None:
-    """A time as the user typed it. Local, unless it names its zone."""
-    try:
-        return times([Cell(1, text.strip())])[0] if text.strip() else None
-    except FormatError as error:
-        raise InputError(error.cause) from error
-
-
-def suggested_name(files: Sequence[Found]) -> str:
-    for found in files:
+def suggested_name(files: Sequence[Labelled]) -> str:
+    for found in (each.found for each in files):
         if found.reading and found.reading.name:
             return found.reading.name
         if found.reading and not found.folder:
@@ -85,19 +48,34 @@ def imported_names(workspace: Workspace) -> list[str]:
     return list(dict.fromkeys(experiment.name for experiment in found))
 
 
-def add(workspace: Workspace, files: Sequence[Labelled], name: str | None = None) -> Outcome:
-    """A bundle keeps its own name, unless it is imported alone under another."""
+def add(
+    workspace: Workspace,
+    files: Sequence[Labelled],
+    name: str | None = None,
+    *,
+    baseline: str | None = None,
+    dry_run: bool = False,
+) -> Outcome:
+    """A bundle keeps its own name, unless it is imported alone under another.
+
+    A dry run adds the same runs and rolls them back, so it cannot disagree with a real one.
+    """
     if errors := [each.found.error for each in files if each.found.error]:
         raise InputError("\n".join([*errors, "Nothing was imported."]))
     if not files:
         raise InputError("There is nothing to import. Choose a file.")
     if name is not None and not (name := name.strip()):
         raise InputError("The experiment needs a name.")
+    if (count := sum(len(each.runs) for each in files)) > MOST_RUNS:
+        raise InputError(
+            f"These are {count:,} runs, and the limit is {MOST_RUNS:,} at a time. "
+            "Import them in parts.\nNothing was imported."
+        )
     store = workspace.store
     run_ids: list[int] = []
     remarks: list[str] = []
     adder = None
-    with store.database.write():
+    with store.database.write() as transaction:
         for each in files:
             found = each.found
             if found.bundle:
@@ -106,20 +84,27 @@ def add(workspace: Workspace, files: Sequence[Labelled], name: str | None = None
                 experiment_id, added = bundles.add(store, found.bundle, renamed)
                 said = [f"It is already here, as experiment {present}."] if present else []
             else:
-                adder = adder or _Adder(store, name or suggested_name([f.found for f in files]))
+                adder = adder or _Adder(store, name or suggested_name(files), dry_run)
                 experiment_id, (added, said) = adder.experiment.id, adder.add(each)
             run_ids += added
             remarks += [f"{found.name}: {sentence}" for sentence in said]
-    return Outcome(experiment_id, tuple(run_ids), tuple(remarks))
+        if adder:
+            adder.finish(baseline)
+        runs = store.history.runs_from(run_ids[0]) if run_ids else []
+        experiment = store.experiments.get(adder.experiment.id if adder else experiment_id)
+        if dry_run:
+            transaction.rollback()
+    return Outcome(experiment, tuple(runs), tuple(remarks))
 
 
 class _Adder:
     """Adds files to one imported experiment."""
 
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, name: str, dry_run: bool) -> None:
         self._store = store
+        self._dry_run = dry_run
         self.experiment = self._open(name)
-        self._variants = list(self.experiment.variants)
+        self._variants = dict.fromkeys(self.experiment.variants)
         self._measures: dict[str, Figure] = {}
         self._by_digest: dict[str, list[int]] = {}
         self._by_file: dict[str, list[int]] = {}
@@ -142,26 +127,30 @@ class _Adder:
         reading, digest = file.found.reading, file.found.digest
         assert reading is not None
         present = self._variants_in(self._by_digest.get(digest, []))
-        if {file.variant_of(run) for run in reading.runs} <= present:
+        if set(variants := file.variants()) <= present:
             return [], ["It is already here, so nothing was added."]
         known = self._known_start(file, reading)
         new = [
-            run
-            for index, run in enumerate(reading.runs)
-            if (variant := file.variant_of(run)) not in present and index >= known.get(variant, 0)
+            index
+            for index, variant in enumerate(variants)
+            if variant not in present and index >= known.get(variant, 0)
         ]
         remarks = list(reading.remarks)
-        if None in file.variants and None not in own_variants(reading):
+        if None in file.renamed and None not in file.own_variants:
             remarks.append("It names several variants itself, and they keep their names.")
         if skipped := len(reading.runs) - len(new):
             remarks.append(f"{count_text(skipped, 'run')} had been imported before.")
         # A job has one snapshot. Without any, one job keeps the runs in the file's order.
-        groups: dict[str | None, list[ImportedRun]] = {}
-        for run in new:
-            groups.setdefault(run.variant if reading.snapshots else None, []).append(run)
+        groups: dict[str | None, list[int]] = {}
+        for index in new:
+            own = file.runs[index].variant
+            groups.setdefault(own if reading.snapshots else None, []).append(index)
         run_ids = [each for runs in groups.values() for each in self._add_job(file, digest, runs)]
-        self._store.experiments.update(self.experiment.id, variants=self._variants)
         return run_ids, remarks
+
+    def finish(self, baseline: str | None) -> None:
+        variants = sorted(self._variants, key=lambda name: name != baseline)
+        self._store.experiments.update(self.experiment.id, variants=variants)
 
     def _known_start(self, file: Labelled, reading: Reading) -> dict[str, int]:
         """For a file that has grown since its last import: how many runs each variant has seen."""
@@ -182,45 +171,46 @@ class _Adder:
                 known |= dict.fromkeys(variants, count)
         return known
 
-    def _add_job(self, file: Labelled, digest: str, runs: list[ImportedRun]) -> list[int]:
+    def _add_job(self, file: Labelled, digest: str, indexes: list[int]) -> list[int]:
         store, found = self._store, file.found
         assert found.reading is not None and found.format is not None
-        snapshot = found.reading.snapshots.get(runs[0].variant or "")
+        snapshot = found.reading.snapshots.get(file.runs[indexes[0]].variant or "")
         snapshot_id = store.snapshots.add(snapshot) if snapshot else None
         spec = JobSpec("import", {"file": found.name, "format": found.format.name})
         job_id = store.jobs.add(
             self.experiment.id,
-            ScheduledJob(spec, file.variant_of(runs[0]), None),
+            ScheduledJob(spec, file.variant_of(indexes[0]), None),
             "done",
             source_digest=digest,
             snapshot_before_id=snapshot_id,
             snapshot_after_id=snapshot_id,
         )
         self._note(job_id, digest, found.name)
-        for source in found.sources:
-            store.jobs.append_output(job_id, source.path.name, 0, source.data)
-        job = store.jobs.get(job_id)
-        run_ids = []
-        for run in runs:
-            result, variant = run.result, file.variant_of(run)
-            if file.case and file.case.strip() and not run.names_its_case:
-                result = dataclasses.replace(result, case=Case(file.case.strip()))
-            if result.figures:
-                self._check_measure(found.name, result.case.key, result.figures[0])
-            if variant not in self._variants:
-                self._variants.append(variant)
-            run_id = store.runs.add(
-                job,
-                result,
-                variant=variant,
-                round=run.round,
-                started_at=run.started_at or file.started_at,
-                notes=run.notes,
-                excluded_reason=run.excluded_reason,
-            )
-            store.series.add_samples(run_id, run.samples)
-            run_ids.append(run_id)
+        new = [self._new_run(file, index) for index in indexes]
+        run_ids = store.history.add_runs(self.experiment.id, job_id, new)
+        if not self._dry_run:
+            for source in found.sources:
+                store.jobs.append_output(job_id, source.path.name, 0, source.data)
+            for run_id, index in zip(run_ids, indexes, strict=True):
+                store.series.add_samples(run_id, file.runs[index].samples)
         return run_ids
+
+    def _new_run(self, file: Labelled, index: int) -> NewRun:
+        run, variant = file.runs[index], file.variant_of(index)
+        result = dataclasses.replace(run.result, case=file.case_of(index))
+        if result.figures:
+            self._check_measure(file.found.name, result.case.key, result.figures[0])
+        self._variants.setdefault(variant)
+        return NewRun(
+            result,
+            variant,
+            run.round,
+            run.started_at or file.started_at,
+            run.excluded_reason,
+            run.notes,
+            # Otherwise they are counted as they are stored.
+            len(run.samples) if self._dry_run else 0,
+        )
 
     def _check_measure(self, file: str, case_key: str, figure: Figure) -> None:
         if case_key not in self._measures:

@@ -46,7 +46,9 @@ def _timer(workspace: Workspace, schedule: Schedule) -> Timer:
         raise InputError(f"“{schedule.at}” is not a time of day. Write it like 02:30.")
     if schedule.day is not None and schedule.day not in DAYS:
         raise InputError(f"“{schedule.day}” is not a day. Use one of: {', '.join(DAYS)}.")
-    program = [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "pgtoll"]
+    program = (
+        [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "pgtoll"]
+    )
     command = [*program, "run", f"--target={schedule.target}", "--yes", "--", schedule.plan]
     if not all(word.isprintable() for word in (*command, str(workspace.home))):
         raise InputError("A name or path with a line break or tab cannot be scheduled. Rename it.")

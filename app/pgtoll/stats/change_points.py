@@ -15,6 +15,8 @@ Floats = NDArray[np.float64]
 ALPHA = 0.01
 PERMUTATIONS = 1999
 SHORTEST_SEGMENT = 3
+FEWEST_POINTS = 10
+"""With fewer, even a perfect step turns up by chance more often than ALPHA."""
 SMALLEST_STEP = 0.02
 REFERENCE_POINTS = 20
 _FEWEST_REFERENCE_POINTS = 5
