@@ -1,10 +1,11 @@
 """The formats that can be imported, in the order in which they are tried."""
 
-from pgtoll.formats import pgbench_import, pgbench_log, table
+from pgtoll.formats import pgbench_import, pgbench_log, phoronix, table
 from pgtoll.formats.imported import ImportFormat, Source
 from pgtoll.formats.text import FormatError, is_binary
 
 FORMATS: tuple[ImportFormat, ...] = (
+    phoronix.FORMAT,
     pgbench_import.FORMAT,
     pgbench_log.FORMAT,
     table.FORMAT,

@@ -178,15 +178,15 @@ def _round(row: _Row) -> int | None:
 
 
 @lru_cache(maxsize=256)
-def _unit(text: str) -> str:
+def canonical_unit(text: str) -> str:
     known = (unit for unit, spelt in _SPELLINGS.items() if re.fullmatch(spelt, text.lower()))
     return next(known, text)
 
 
 def _figure(row: _Row, value: float, heading_unit: str) -> Figure:
-    unit = _unit(row.get("unit") or heading_unit)
+    unit = canonical_unit(row.get("unit") or heading_unit)
     # Time for each operation, as in ms/op, is time too.
-    higher_is_better = _unit(unit.partition("/")[0].strip()) not in SECONDS_IN
+    higher_is_better = canonical_unit(unit.partition("/")[0].strip()) not in SECONDS_IN
     if stated := row.given("higher_is_better").lower():
         if stated not in _TRUTH:
             raise FormatError(f"higher_is_better is “{stated[:40]}”, not true or false.", row.line)

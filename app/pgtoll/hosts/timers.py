@@ -118,7 +118,7 @@ class Systemd:
             f"{timer.name}.timer": (
                 f"{timer.comment}\n[Unit]\nDescription=pgtoll: a scheduled experiment\n\n"
                 f"[Timer]\nOnCalendar={day}*-*-* {timer.at}:00\n"
-                "# A missed run is not made up for, since that could load a server at its busiest.\n"
+                "# Making up for a missed run could load a server at its busiest.\n"
                 "Persistent=false\n\n[Install]\nWantedBy=timers.target\n"
             ),
         }
@@ -206,9 +206,10 @@ class Cron:
         return _labels_in(self._table()) if self.is_available() else []
 
     def _replace(self, name: str, text: str) -> None:
+        table = self._table()
         kept = [
             f"{line}\n"
-            for line in (table.removesuffix("\n").split("\n") if (table := self._table()) else [])
+            for line in (table.removesuffix("\n").split("\n") if table else [])
             if not line.startswith(f"# {name} ") and not line.endswith(f" # {name}")
         ]
         _check(_call("crontab", "-", given="".join(kept) + text))

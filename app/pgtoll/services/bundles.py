@@ -1,5 +1,6 @@
 """Carries a whole experiment to another computer."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from pgtoll.store.store import Store
 
 FOREIGN_SANDBOX = "bundled sandbox"
 """Every computer has its own sandbox, whose results must not join another's series."""
+
+
+def file_name(experiment: Experiment) -> str:
+    return "-".join(re.findall(r"\w+", experiment.name))[:80].lower() + f"-{experiment.id}.pgtoll"
 
 
 def write(workspace: Workspace, experiment: Experiment | int, path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,12 +16,13 @@ from pgtoll.model.history import ExperimentFilter, RunFilter
 from pgtoll.model.job import Job
 from pgtoll.model.run import Run, Sample
 from pgtoll.model.snapshot import Snapshot
-from pgtoll.model.units import count_text, time_text
+from pgtoll.model.units import count_text, number_text, time_text
 from pgtoll.services.workspace import Workspace
 
 PAGE_ROWS = 60
 MOST_RUNS_COUNTED = 10_000
 RUN_HEADINGS = ("Run", "Case", "Variant", "Round", "Status", "Result", "Started", "Remarks")
+_UNITS = {"s": "s", "ms": "ms", "percent": "%"}
 _DETAILS = ("transactions", "clients", "threads", "scale", "duration_s", "rows")
 
 
@@ -31,15 +33,35 @@ class Overview:
     """At most MOST_RUNS_COUNTED."""
     cases: tuple[str, ...]
 
+    @property
+    def facts(self) -> str:
+        each = self.experiment
+        place = f"on {each.target}" if each.target else "imported"
+        runs = count_text(self.run_count, "run")
+        parts = (
+            f"Experiment {each.id}",
+            each.status.replace("_", " "),
+            f"{place} {time_text(each.created_at)}",
+            "from a bundle" if each.bundled else "",
+            f"at least {runs}" if self.run_count == MOST_RUNS_COUNTED else runs,
+            f"tagged {', '.join(each.tags)}" if each.tags else "",
+        )
+        return " · ".join(filter(None, parts))
+
 
 def search(
     workspace: Workspace,
     wanted: ExperimentFilter,
     after: Experiment | None = None,
     limit: int = PAGE_ROWS,
+    pinned_id: int | None = None,
 ) -> list[Experiment]:
-    """One page, newest first."""
-    return workspace.store.history.experiments(wanted, limit, after.id if after else None)
+    """One page, newest first. A pinned experiment that is not on the first page leads it."""
+    found = workspace.store.history.experiments(wanted, limit, after.id if after else None)
+    if after is None and pinned_id is not None and all(each.id != pinned_id for each in found):
+        with suppress(InputError):
+            found.insert(0, workspace.store.experiments.get(pinned_id))
+    return found
 
 
 def targets_and_tags(workspace: Workspace) -> tuple[list[str], list[str]]:
@@ -203,6 +225,25 @@ def run_cells(run: Run) -> tuple[str, ...]:
         time_text(run.started_at) if run.started_at else "",
         " ".join(" · ".join(filter(None, remarks)).split()),
     )
+
+
+def detail_cells(run: Run) -> list[tuple[str, str]]:
+    """A name and a value for each fact that fits on a line or in a tooltip."""
+    cells = [("Notes", run.notes)] if run.notes else []
+    for name, value in {**run.details, "samples": run.sample_count or None}.items():
+        if not isinstance(value, str | int | float):
+            continue
+        stem, _, unit = name.rpartition("_")
+        title, unit = (stem, _UNITS[unit]) if stem and unit in _UNITS else (name, "")
+        if isinstance(value, bool):
+            value = "yes" if value else "no"
+        elif not isinstance(value, str):
+            value = f"{number_text(value)} {unit}".strip()
+        words = re.sub(
+            r"\b(Cpu|Tps)\b", lambda w: w[0].upper(), title.replace("_", " ").capitalize()
+        )
+        cells.append((words.replace("Pgbench", "pgbench"), value))
+    return cells
 
 
 def iso_time(epoch_s: float | None) -> str | None:

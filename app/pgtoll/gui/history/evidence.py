@@ -1,0 +1,182 @@
+"""All that is kept about one run: figures, samples, raw output, snapshots and commands."""
+
+from pathlib import Path, PurePath
+
+from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
+
+from pgtoll.analysis.differences import differences
+from pgtoll.analysis.figures import figure_title, value_text
+from pgtoll.gui import theme, widgets
+from pgtoll.gui.desk import Desk
+from pgtoll.gui.history import controls
+from pgtoll.gui.history.loading import Latest, Tabs
+from pgtoll.gui.snapshots.view import SnapshotView
+from pgtoll.model.run import Run, Sample
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.units import size_text
+from pgtoll.services import history
+
+_MOST_BYTES_SHOWN = 200_000
+
+
+def tabs(desk: Desk) -> Tabs:
+    return Tabs(
+        "The chosen run",
+        {
+            "Figures": Figures,
+            "Over time": lambda: Samples(desk),
+            "Raw output": lambda: RawOutput(desk),
+            "Snapshot": lambda: Snapshots(desk),
+            "Commands": lambda: Commands(desk),
+        },
+    )
+
+
+class LoadingPane(QWidget):
+    """A pane that reads from the store, and says there what it lacks or what went wrong."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.notice = widgets.Notice()
+        self._latest = Latest(desk, self, self.notice.fail)
+        self._body = QWidget()
+        self._column = controls.column(self._body)
+        layout = controls.column(self)
+        layout.addWidget(self.notice)
+        layout.addWidget(self._body, 1)
+        layout.addStretch()
+
+    def _has(self, content: object, otherwise: str) -> bool:
+        self.notice.say("" if content else otherwise)
+        self._body.setVisible(bool(content))
+        return bool(content)
+
+
+class Figures(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.notice = widgets.Notice()
+        self.figures = widgets.table("Figures", ("Figure", "Value"))
+        self.details = widgets.table("Details", ("Detail", "Value"))
+        layout = controls.column(self)
+        layout.addWidget(self.notice)
+        layout.addLayout(widgets.row(self.figures, self.details), 1)
+
+    def load(self, run: Run) -> None:
+        excluded = [f"Excluded: {run.excluded_reason}"] if run.excluded_reason else []
+        self.notice.say("\n".join([*excluded, *run.warnings]), "warning")
+        figures = [(figure_title(f.name), value_text(f.value, f)) for f in run.figures]
+        for table, rows in ((self.figures, figures), (self.details, history.detail_cells(run))):
+            table.clear()
+            for cells in rows:
+                controls.add_row(table, cells)
+            widgets.fit_columns(table, 260)
+
+
+class Samples(LoadingPane):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        from pgtoll.gui.charts.curves import Curve
+        from pgtoll.gui.charts.plot import Plot
+
+        self.curves = []
+        plots = widgets.row()
+        for name, unit in (("Throughput", "tps"), ("Latency", "ms")):
+            plot = Plot(f"{name} over time", "Time (s)", f"{name} ({unit})")
+            plot.setToolTip("The dashed part before zero is the warm-up.")
+            plot.start_at_zero()
+            pair = Curve(theme.colours().muted, dashed=True), Curve(theme.colours().info)
+            for curve in pair:
+                plot.addItem(curve)
+            self.curves.append(pair)
+            plots.addWidget(plot)
+        self._column.addLayout(plots)
+
+    def load(self, run: Run) -> None:
+        self._latest.call(lambda: history.samples(self._desk.workspace, run), self._draw)
+
+    def _draw(self, samples: list[Sample]) -> None:
+        self._has(samples, "This run has no samples. pgbench prints them with -P.")
+        warmup = [sample for sample in samples if sample.warmup]
+        parts = (warmup, warmup[-1].offset_ms if warmup else 0), (samples[len(warmup) :], 0)
+        for (part, zero_ms), tps, latency in zip(parts, *self.curves, strict=True):
+            times_s = [(sample.offset_ms - zero_ms) / 1000 for sample in part]
+            tps.set_data(times_s, [sample.tps for sample in part])
+            latency.set_data(times_s, [sample.latency_ms or float("nan") for sample in part])
+        for curve, _ in self.curves:
+            curve.getViewBox().enableAutoRange()
+
+
+class RawOutput(LoadingPane):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._files: dict[str, bytes] = {}
+        self.file = controls.Choice("File", self._show_file)
+        self.save = widgets.button("Save as…", self._choose_place, tip="Save the whole file")
+        self.text = widgets.code_view("Raw output")
+        self.text.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self._column.addLayout(widgets.row(self.file, self.save))
+        self._column.addWidget(self.text)
+
+    def load(self, run: Run) -> None:
+        self._latest.call(lambda: history.outputs(self._desk.workspace, run), self._take)
+
+    def _take(self, files: dict[str, bytes]) -> None:
+        self._has(files, "This run has printed nothing.")
+        if files != self._files:
+            self._files = files
+            self.file.offer((f"{n} ({size_text(len(data))})", n) for n, data in files.items())
+            self._show_file()
+
+    def _show_file(self) -> None:
+        data = self._files.get(self.file.currentData(), b"")
+        self.text.setPlainText(history.excerpt(data, _MOST_BYTES_SHOWN))
+
+    def _choose_place(self) -> None:
+        name = self.file.currentData()
+        data = self._files[name]
+        dialog = controls.file_dialog(self, "Save raw output", PurePath(name).name)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.fileSelected.connect(
+            lambda path: self._desk.worker.call(
+                self,
+                lambda: history.save_output(data, Path(path)),
+                lambda _: self.notice.say(f"Saved {path}.", "good"),
+                self.notice.fail,
+            )
+        )
+        dialog.open()
+
+
+class Snapshots(LoadingPane):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.view = SnapshotView()
+        self.view.table.setMinimumHeight(220)
+        self._column.addWidget(widgets.scrolling(self.view))
+
+    def load(self, run: Run) -> None:
+        self._latest.call(lambda: history.snapshots_around(self._desk.workspace, run), self._show)
+
+    def _show(self, around: tuple[Snapshot | None, Snapshot | None]) -> None:
+        before, after = around
+        if self._has(before or after, "This run has no snapshot, so its machine is unknown."):
+            self.view.show_snapshot(before or after)
+        if before and after and (changed := differences(before, after)):
+            text = "; ".join(map(str, changed))
+            self.notice.say(f"The target changed during the run. {text}", "warning")
+
+
+class Commands(LoadingPane):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.text = widgets.code_view("The commands that ran")
+        self._column.addWidget(self.text)
+
+    def load(self, run: Run) -> None:
+        self._latest.call(lambda: history.job_of(self._desk.workspace, run).script, self._show)
+
+    def _show(self, script: str | None) -> None:
+        self._has(script, "pgtoll ran no command for this run.")
+        self.text.setPlainText(script or "")

@@ -1,0 +1,287 @@
+"""Shows what files hold before anything is stored, and lets the user name the variants."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QMimeData, Qt, QTimer, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QGridLayout,
+    QVBoxLayout,
+    QWidget,
+)
+
+from pgtoll.gui import widgets
+from pgtoll.gui.desk import Desk
+from pgtoll.gui.history import controls
+from pgtoll.gui.history.import_preview import Preview
+from pgtoll.gui.history.loading import Latest
+from pgtoll.model.errors import InputError, PgtollError
+from pgtoll.model.units import count_text, time_text
+from pgtoll.services import import_labels, import_sources, imports
+from pgtoll.services.import_labels import Labelled
+from pgtoll.services.import_sources import Found
+from pgtoll.services.imports import Outcome
+
+_SETTLE_MS = 200
+_MOST_LINES = 4
+_INVITATION = (
+    "Drop or add pgbench output and logs, CSV or TSV tables, Phoronix results or bundles. "
+    "A folder's name becomes its variant."
+)
+
+
+def _first_lines(lines: list[str]) -> str:
+    rest = [f"… and {len(lines) - _MOST_LINES:,} more."] if len(lines) > _MOST_LINES else []
+    return "\n".join([*lines[:_MOST_LINES], *rest])
+
+
+class ImportDialog(QDialog):
+    imported = Signal(object)
+    """The `Outcome`."""
+
+    def __init__(self, desk: Desk, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._desk = desk
+        self._files: list[Labelled] = []
+        self._pastes = self._reading = 0
+        self._is_named = self._is_storing = False
+        self._time_error = ""
+        self.setWindowTitle("Import results")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setAcceptDrops(True)
+        self.resize(980, 620)
+        self.notice = widgets.Notice()
+        self._latest = Latest(desk, self, self._refuse)
+        self._settle = QTimer(self, interval=_SETTLE_MS, singleShot=True)
+        self._settle.timeout.connect(self._rehearse)
+        self.preview = Preview()
+        self.preview.itemSelectionChanged.connect(self._follow_selection)
+        self.variant = controls.line_edit("Variant of the chosen rows")
+        self.variant.textEdited.connect(self._name_variant)
+        self.preview.itemActivated.connect(lambda *_: self.variant.setFocus())
+        self.case = controls.line_edit("Case of the chosen files", hint="Where the file names none")
+        self.case.textEdited.connect(lambda text: self._relabel(case=text.strip()))
+        self.time = controls.line_edit("When the chosen files ran", hint="2026-01-31 02:00")
+        self.time.setToolTip("For trends. Runs that have a time of their own keep it.")
+        self.time.textEdited.connect(self._set_time)
+        self.name = QComboBox(editable=True)
+        self.name.setAccessibleName("Experiment")
+        self.name.setToolTip("A new name, or an imported experiment to add to")
+        self.name.setCompleter(None)  # type: ignore[arg-type]
+        self.name.editTextChanged.connect(lambda _: self._take_name())
+        self.baseline = controls.Choice("Baseline", lambda: None)
+        self.remove = widgets.button("Remove", self._remove, tip="Leave the chosen files out")
+        self.ok = widgets.button("Import", self._store, primary=True)
+        self._lay_out()
+        self._show_files()
+        desk.worker.call(
+            self, lambda: imports.imported_names(desk.workspace), self._offer_names, self._refuse
+        )
+
+    def _lay_out(self) -> None:
+        sources = widgets.row(
+            widgets.button("Add files…", self.choose_files, icon="file-plus-outline"),
+            widgets.button("Add a folder…", self._choose_folder, icon="folder-plus-outline"),
+            widgets.button("Paste", self._paste, icon="content-paste"),
+            None,
+            self.remove,
+        )
+        form = QGridLayout()
+        for line, place, span, text, field in (
+            (0, 0, 1, "Variant of the chosen rows", self.variant),
+            (0, 2, 1, "Case", self.case),
+            (0, 4, 1, "Time", self.time),
+            (1, 0, 3, "Import into experiment", self.name),
+            (1, 4, 1, "Baseline", self.baseline),
+        ):
+            form.addWidget(widgets.label(text, wrap=False), line, place)
+            form.addWidget(field, line, place + 1, 1, span)
+            form.setColumnStretch(place + 1, 1)
+        layout = QVBoxLayout(self)
+        layout.addLayout(sources)
+        layout.addWidget(self.preview, 1)
+        layout.addLayout(form)
+        layout.addWidget(self.notice)
+        layout.addLayout(widgets.row(None, widgets.button("Cancel", self.reject), self.ok))
+
+    def choose_files(self) -> None:
+        self._choose("Import files", QFileDialog.FileMode.ExistingFiles)
+
+    def _choose_folder(self) -> None:
+        self._choose("Import a folder", QFileDialog.FileMode.Directory)
+
+    def _choose(self, title: str, mode: QFileDialog.FileMode) -> None:
+        dialog = controls.file_dialog(self, title)
+        dialog.setFileMode(mode)
+        dialog.filesSelected.connect(lambda names: self.add_paths([*map(Path, names)]))
+        dialog.open()
+
+    def _paste(self) -> None:
+        self.add_content(QApplication.clipboard().mimeData())
+
+    def add_content(self, content: QMimeData | None) -> None:
+        """What was dropped or pasted: files, or text."""
+        if content and (paths := [u.toLocalFile() for u in content.urls() if u.isLocalFile()]):
+            self.add_paths([*map(Path, paths)])
+        elif content and (text := content.text()).strip():
+            self._pastes += 1
+            self._read(partial(import_sources.read_text, f"Pasted text {self._pastes}", text))
+        else:
+            self.notice.say("The clipboard holds no text or files. Copy some results.", "warning")
+
+    def add_paths(self, paths: list[Path]) -> None:
+        self._read(partial(import_sources.read_paths, paths))
+
+    def _read(self, work: Callable[[], list[Found]]) -> None:
+        def take(found: list[Found]) -> None:
+            self._reading -= 1
+            first = len(self._files)
+            self._files += map(Labelled, found)
+            self._show_files()
+            self.preview.choose_files(range(first, len(self._files)))
+            self.variant.setFocus()
+            self.variant.selectAll()
+
+        def fail(error: PgtollError) -> None:
+            take([Found("Nothing was read", error=str(error))])
+
+        self._reading += 1
+        self._reconsider()
+        self._desk.worker.call(self, work, take, fail)
+
+    def _offer_names(self, names: list[str]) -> None:
+        text = self.name.currentText()
+        self.name.blockSignals(True)
+        self.name.addItems(names)
+        self.name.setCurrentIndex(-1)
+        self.name.setEditText(text)
+        self.name.blockSignals(False)
+
+    def _take_name(self) -> None:
+        self._is_named = True
+        self._reconsider()
+
+    def _show_files(self) -> None:
+        self.preview.show_files(self._files)
+        if not self._is_named:
+            self.name.blockSignals(True)
+            self.name.setEditText(imports.suggested_name(self._files))
+            self.name.blockSignals(False)
+        self._follow_selection()
+        self._reconsider()
+
+    def _follow_selection(self) -> None:
+        chosen = [(self._files[file], run) for file, run in self.preview.chosen()]
+        files = [file for file, _ in chosen if file.runs]
+        variants = {
+            name
+            for file, run in chosen
+            for name in (file.variants() if run is None else [file.variant_of(run)])
+        }
+        self.variant.setEnabled(
+            any(run is not None or len(file.own_variants) == 1 for file, run in chosen)
+        )
+        self.variant.setPlaceholderText("Several" if len(variants) > 1 else "")
+        self.case.setEnabled(any(not run.names_its_case for file in files for run in file.runs))
+        self.time.setEnabled(any(run.started_at is None for file in files for run in file.runs))
+        times = {time_text(file.started_at) if file.started_at else "" for file in files}
+        cases = {file.case for file in files}
+        for edit, texts in ((self.variant, variants), (self.case, cases), (self.time, times)):
+            edit.setText(texts.pop() if len(texts) == 1 else "")
+        self.remove.setEnabled(bool(chosen))
+        if self._time_error:
+            self._time_error = ""
+            self._reconsider()
+
+    def _name_variant(self, name: str) -> None:
+        for file, run in self.preview.chosen():
+            self._files[file] = self._files[file].with_variant(name, run)
+        self._relabel()
+
+    def _set_time(self, text: str) -> None:
+        try:
+            started_at, self._time_error = import_labels.moment(text), ""
+        except InputError as error:
+            started_at, self._time_error = None, str(error)
+        self._relabel(started_at=started_at)
+
+    def _relabel(self, **labels: object) -> None:
+        for file in {file for file, _ in self.preview.chosen()}:
+            self._files[file] = replace(self._files[file], **labels)  # type: ignore[arg-type]
+            self.preview.relabel(file, self._files[file])
+        self._reconsider()
+
+    def _remove(self) -> None:
+        gone = {file for file, _ in self.preview.chosen()}
+        self.preview.clear()
+        self._files = [each for number, each in enumerate(self._files) if number not in gone]
+        self._show_files()
+
+    def _reconsider(self) -> None:
+        self.ok.setEnabled(False)
+        if self._reading:
+            self.notice.say("Reading…")
+        elif not self._files:
+            self.notice.say(_INVITATION)
+        else:
+            self._settle.start()
+
+    def _adding(self) -> Callable[..., Outcome]:
+        name = self.name.currentText() if self._is_named else None
+        return partial(imports.add, self._desk.workspace, list(self._files), name)
+
+    def _rehearse(self) -> None:
+        errors = [each.found.error for each in self._files if each.found.error]
+        if errors:
+            self.notice.say(f"{_first_lines(errors)}\nMend or remove it to import the rest.", "bad")
+        elif self._time_error:
+            self.notice.say(self._time_error, "bad")
+        elif self._files and not self._reading:
+            self._latest.call(partial(self._adding(), dry_run=True), self._show_rehearsal)
+
+    def _show_rehearsal(self, outcome: Outcome) -> None:
+        is_stale = self._settle.isActive() or self._reading or self._time_error
+        if is_stale or not self._files or any(each.found.error for each in self._files):
+            return
+        variants = outcome.experiment.variants
+        self.baseline.offer((name, name) for name in variants)
+        self.baseline.setEnabled(len(variants) > 1 and any(each.runs for each in self._files))
+        said = f"This adds {count_text(len(outcome.runs), 'run')} to “{outcome.experiment.name}”"
+        said += f", which then has {count_text(len(variants), 'variant')}."
+        lines = [said if outcome.runs else "There is nothing new to add.", *outcome.remarks]
+        self.notice.say(_first_lines(lines), "info" if outcome.runs else "warning")
+        self.ok.setEnabled(bool(outcome.runs))
+
+    def _refuse(self, error: PgtollError) -> None:
+        self._is_storing = False
+        self.setEnabled(True)
+        self.notice.fail(error)
+
+    def _store(self) -> None:
+        self._is_storing = True
+        self.setEnabled(False)
+        self.notice.say("Importing…")
+        work = partial(self._adding(), baseline=self.baseline.currentData())
+        self._desk.worker.call(self, work, self._finish, self._refuse)
+
+    def _finish(self, outcome: Outcome) -> None:
+        self.imported.emit(outcome)
+        self.accept()
+
+    def reject(self) -> None:
+        if not self._is_storing:
+            super().reject()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        controls.accept_as_copy(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if controls.accept_as_copy(event):
+            self.add_content(event.mimeData())

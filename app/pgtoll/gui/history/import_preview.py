@@ -1,0 +1,119 @@
+"""The files of an import as a tree, each with the runs that were found in it."""
+
+from collections.abc import Iterable, Sequence
+
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
+from PySide6.QtWidgets import QAbstractItemView, QTreeWidget, QTreeWidgetItem
+
+from pgtoll.analysis.caveats import listed
+from pgtoll.analysis.figures import value_text
+from pgtoll.gui import widgets
+from pgtoll.gui.history import controls
+from pgtoll.model.units import count_text, time_text
+from pgtoll.services.import_labels import Labelled
+
+HEADINGS = ("File", "Variant", "Case", "Result", "Time", "Remarks")
+_WIDTHS_PX = (220, 130, 220, 100, 125)
+_MOST_RUNS_SHOWN = 100
+_MOST_ROWS_OPENED = 40
+_POSITION = Qt.ItemDataRole.UserRole
+
+
+def _run_cells(file: Labelled, index: int) -> tuple[str, ...]:
+    run = file.runs[index]
+    result, time = run.result, run.started_at or file.started_at
+    status = [] if result.status == "completed" else [f"{controls.status_text(result.status)}."]
+    return (
+        f"Run {index + 1}" + ("" if run.round is None else f", round {run.round}"),
+        file.variant_of(index),
+        file.case_of(index).key,
+        value_text(result.figures[0].value, result.figures[0]) if result.figures else "",
+        time_text(time) if time else "",
+        " ".join(" ".join([*status, *result.warnings, run.notes]).split()),
+    )
+
+
+def _file_cells(file: Labelled) -> tuple[str, ...]:
+    found = file.found
+    name = " + ".join([found.name, *(source.path.name for source in found.sources[1:])])
+    if found.bundle:
+        document = found.bundle.document
+        count = count_text(sum(len(job.runs) for job in document.jobs), "run")
+        experiment = document.experiment
+        when, what = time_text(experiment.created_at), f"A bundle of “{experiment.name}”"
+        return name, listed(experiment.variants, 3), "", count, when, what
+    if not found.reading or not found.format:
+        return name, "", "", "", "", found.error or ""
+    if len(file.runs) == 1:
+        return name, *_run_cells(file, 0)[1:]
+    cases = list(dict.fromkeys(file.case_of(index).key for index in range(len(file.runs))))
+    return (
+        name,
+        listed(file.variants(), 3),
+        cases[0] if len(cases) == 1 else count_text(len(cases), "case"),
+        count_text(len(file.runs), "run"),
+        time_text(file.started_at) if file.started_at else "",
+        " ".join([f"{found.format.name}.", *found.reading.remarks]),
+    )
+
+
+def _positions_shown(file: Labelled) -> list[int]:
+    """The first runs, and one of every variant, so that each can be renamed."""
+    if len(file.runs) < 2:
+        return []
+    firsts = {run.variant: index for index, run in reversed(list(enumerate(file.runs)))}
+    shown = {*range(min(len(file.runs), _MOST_RUNS_SHOWN)), *firsts.values()}
+    return sorted(shown)[: 2 * _MOST_RUNS_SHOWN]
+
+
+class Preview(QTreeWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Files and their runs")
+        self.setHeaderLabels(HEADINGS)
+        self.setAlternatingRowColors(True)
+        self.setUniformRowHeights(True)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        for number, width_px in enumerate(_WIDTHS_PX):
+            self.setColumnWidth(number, width_px)
+
+    def show_files(self, files: Sequence[Labelled]) -> None:
+        self.clear()
+        rows = len(files)
+        for number, file in enumerate(files):
+            item = controls.add_row(self, _file_cells(file))
+            item.setData(0, _POSITION, [number, None])
+            statuses = {run.result.status for run in file.runs} - {"completed"}
+            status = "failed" if file.found.error else "interrupted" if statuses else "completed"
+            item.setIcon(0, controls.status_icon(status))
+            for index in _positions_shown(file):
+                child = controls.add_row(item, _run_cells(file, index))
+                child.setData(0, _POSITION, [number, index])
+            rows += item.childCount()
+        if rows <= _MOST_ROWS_OPENED or len(files) == 1:
+            self.expandAll()
+
+    def relabel(self, number: int, file: Labelled) -> None:
+        item = self.topLevelItem(number)
+        assert item is not None
+        rows: list[tuple[QTreeWidgetItem | None, tuple[str, ...]]] = [(item, _file_cells(file))]
+        for place, index in enumerate(_positions_shown(file)):
+            rows.append((item.child(place), _run_cells(file, index)))
+        for row, cells in rows:
+            assert row is not None
+            for place, cell in enumerate(cells):
+                row.setText(place, cell)
+                row.setToolTip(place, widgets.tooltip(cell))
+
+    def chosen(self) -> list[tuple[int, int | None]]:
+        """Each chosen row's file, and its run unless it is the whole file."""
+        return [(file, run) for file, run in (i.data(0, _POSITION) for i in self.selectedItems())]
+
+    def choose_files(self, numbers: Iterable[int]) -> None:
+        selection, flag = QItemSelection(), QItemSelectionModel.SelectionFlag
+        if numbers := list(numbers):
+            first, last = (self.model().index(numbers[end], 0) for end in (0, -1))
+            selection.select(first, last)
+            self.scrollTo(first)
+        self.selectionModel().select(selection, flag.ClearAndSelect | flag.Rows)
