@@ -93,6 +93,7 @@ def upgrade() -> None:
         sa.Column("snapshot_after_id", sa.Integer(), nullable=True),
         sa.Column("started_at", sa.Float(), nullable=True),
         sa.Column("ended_at", sa.Float(), nullable=True),
+        sa.Column("retry_of", sa.Integer(), nullable=True),
         sa.Column("source_digest", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["experiment_id"], ["experiments.id"], ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
