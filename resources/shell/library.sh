@@ -18,8 +18,13 @@ as() {
 quoted() { printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"; }
 ownership() { stat -L -c '%u:%g %a' "$1" 2>/dev/null || stat -L -f '%u:%g %Lp' "$1" 2>/dev/null; }
 
-# put FILE VALUE, for /sys and /proc/sys.
-put() { [ "$(cat "$1")" = "$2" ] || printf '%s\n' "$2" > "$1"; }
+# These three take FILE VALUE, for /sys and /proc/sys.
+holds() { [ "$(tr -s '\t ' '  ' < "$1")" = "$2" ]; }
+put() {
+    holds "$1" "$2" || { printf '%s\n' "$2" > "$1"; } 2>/dev/null ||
+        { echo "the kernel refused $2 for $1" >&2; return 1; }
+}
+put_back() { put "$1" "$2" && holds "$1" "$2" || failed "set $1 to $2"; }
 
 # replace FILE USER MODE < CONTENT. The folder's owner writes, so that a link planted there cannot
 # lead root astray.
@@ -61,12 +66,30 @@ restore_file() {
     fi && sync && rm "pending-$1" && say "Restored $2" || failed "restore $2"
 }
 
-# run_restore_command NAME USER COMMAND
+# quietly USER COMMAND. A server that it starts must not inherit our streams.
+quietly() {
+    as "$1" "$2" < /dev/null > said 2>&1; set -- $?
+    [ "$1" = 0 ] || tail -n 5 said >&2
+    rm -f said; return "$1"
+}
+
+# These three take NAME USER COMMAND. An apply command that fails half-way is undone too.
+own_command() {
+    limit=; ! command -v timeout > /dev/null || limit='timeout --foreground 600'
+    quietly "$2" "$(command -v setsid) $limit /bin/sh -ec $(quoted "$3")"
+}
+run_apply_command() { : > "pending-$1" && own_command "$@"; }
 run_restore_command() {
     [ -e "pending-$1" ] || return 0
-    limit=; ! command -v timeout > /dev/null || limit='timeout 600'
-    as "$2" "$limit /bin/sh -ec $(quoted "$3")" < /dev/null && rm "pending-$1" &&
-        say "Ran the plan's restore command" || failed "the plan's restore command: $3"
+    own_command "$@" && rm "pending-$1" && say "Ran the plan's restore command" ||
+        failed "the plan's restore command"
+}
+
+kexec_is_empty() { [ "$(cat /sys/kernel/kexec_loaded)" = 0 ]; }
+is_stopping() { [ "$(systemctl is-system-running 2>/dev/null)" = stopping ]; }
+lease_runs() {
+    read -r pid 2>/dev/null < lease.pid &&
+        { cat "/proc/$pid/cmdline" || ps -ww -o args= -p "$pid"; } 2>/dev/null | grep -qaF "$here/lease.sh"
 }
 
 # Through the firmware, even where systemd would take a short cut.

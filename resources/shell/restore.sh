@@ -7,10 +7,13 @@ take_turn
 [ -e armed ] || exit 0
 failures=
 
+# One value can depend on another: a CPU has a governor only while SMT keeps it online.
+undo_values_in_any_order() { (undo_values) > /dev/null 2>&1; undo_values; }
+
 [ "$between" ] || : > ending
 undo_changes
 if [ "$between" ]; then
-    [ "$between" = boots ] || undo_values
+    [ "$between" = boots ] || undo_values_in_any_order
     [ -z "$failures" ]
     exit
 fi
@@ -26,13 +29,13 @@ if [ -e booted ]; then
         [ -e pending-settings ] || rm -f restart-wanted
         say "Rebooting into the default entry"
         before_reboot
-        reboot_now || [ "$(systemctl is-system-running)" = stopping ] || { failed reboot; exit; }
+        reboot_now || is_stopping || { failed reboot; exit; }
         exit 75
     fi
     wait_for_start_up
 fi
 
-undo_values
+undo_values_in_any_order
 if [ -e restart-wanted ]; then
     say "Restarting PostgreSQL"
     ! postgres_runs || stop_postgres || failed "stop PostgreSQL"
@@ -48,5 +51,5 @@ fi
 
 remove_lease
 rm -f armed original-* changed-* current
-read -r pid 2>/dev/null < lease.pid && grep -qsaF "$here/lease.sh" "/proc/$pid/cmdline" && kill "$pid"
+! lease_runs || kill "$pid"
 say "Restored. This folder can be deleted."

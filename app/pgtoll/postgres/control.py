@@ -33,7 +33,9 @@ parent=$(sed -n 's/^PPid:[^0-9]*//p' "/proc/$pid/status" 2>/dev/null)
 [ "${{parent:-1}}" -gt 1 ] && echo "parent=$(cat "/proc/$parent/comm")"
 true
 """
-_SUPERVISORS = re.compile(r"a container|runsv|s6-.*|supervis.*|patroni|pg_autoctl|containerd.*|conmon")
+_SUPERVISORS = re.compile(
+    r"a container|runsv|s6-.*|supervis.*|patroni|pg_autoctl|containerd.*|conmon"
+)
 
 
 class Control(BaseModel):
@@ -96,7 +98,11 @@ async def find_control(site: Site) -> Control:
     unit, log, parent = found.get("unit"), found.get("log"), found.get("parent", "")
     supervisor = None
     if unit:
-        user, stop, start = "root", f"systemctl stop {quote(unit)}", f"systemctl start {quote(unit)}"
+        user, stop, start = (
+            "root",
+            f"systemctl stop {quote(unit)}",
+            f"systemctl start {quote(unit)}",
+        )
     else:
         program = quote(str(PurePosixPath(found["program"]).with_name("pg_ctl")))
         pg_ctl = f"{program} -D {quote(data)} -s -w -t {PATIENCE_S}"
@@ -140,10 +146,12 @@ async def restart(site: Site, control: Control | None = None, *, between: str = 
     if control.supervisor:
         raise PgtollError(supervised_text(control, site.target.name))
     server = await site.server()
-    before = await server.value(_START_TIME)
-    server.close()
-    shell = await site.host.as_user(control.user)
-    await shell.check(_quietly(control.stop), "stop PostgreSQL", timeout_s=PATIENCE_S)
+    before = None
+    if await is_running(site, control):
+        before = await (await site.wait_for_server(PATIENCE_S)).value(_START_TIME)
+        server.close()
+        shell = await site.host.as_user(control.user)
+        await shell.check(_quietly(control.stop), "stop PostgreSQL", timeout_s=PATIENCE_S)
     try:
         if between:
             await (await site.host.as_user("root")).check(between, "prepare the restart")
@@ -163,12 +171,18 @@ def supervised_text(control: Control, target_name: str) -> str:
     )
 
 
+async def is_running(site: Site, control: Control) -> bool:
+    """Whether the postmaster lives. It may not answer yet."""
+    assert site.host
+    return not (await (await site.host.as_user(control.owner)).run(control.signal("0"))).status
+
+
 async def start(site: Site, control: Control) -> None:
     """Starts it unless it is running, and waits until it answers."""
     assert site.host
     owner = await site.host.as_user(control.owner)
     said = ""
-    if (await owner.run(control.signal("0"))).status:
+    if not await is_running(site, control):
         shell = await site.host.as_user(control.user)
         said = (await shell.run(_quietly(control.start), timeout_s=PATIENCE_S + 60)).errors
     for _ in range(PATIENCE_S // 5):
@@ -177,12 +191,12 @@ async def start(site: Site, control: Control) -> None:
             await site.wait_for_server(5)
             return
         except ServerDownError:
-            if (await owner.run(control.signal("0"))).status:
+            if not await is_running(site, control):
                 break
         except LinkLostError:
             raise
         except PgtollError:
-            if not (await owner.run(control.signal("0"))).status:
+            if await is_running(site, control):
                 raise
             break
     if control.log:
@@ -196,7 +210,7 @@ async def start(site: Site, control: Control) -> None:
 def _quietly(command: str) -> str:
     """A server that inherited the shell's streams would write into later commands' output."""
     return (
-        'cd /; said=$(mktemp) || said=/dev/null\n'
+        "cd /; said=$(mktemp) || said=/dev/null\n"
         f'/bin/sh -c {quote(command)} > "$said" 2>&1; status=$?\n'
         'tail -n 5 "$said" >&2; [ -f "$said" ] && rm -f "$said"; exit $status'
     )

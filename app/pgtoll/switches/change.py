@@ -4,7 +4,7 @@ They are worked out before anything runs, so a dry run, the journal and restore.
 very commands that are used. They may call the functions of resources/shell/library.sh.
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -13,6 +13,7 @@ from pgtoll.model.finding import Finding
 
 Need = Literal["reload", "restart", "reboot"]
 Stage = Literal["files", "boot", "values", "commands"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
 """Steps run in this order."""
 
 

@@ -24,6 +24,8 @@ async def _shell(value: Mapping[str, Any], site: Site) -> Shell:
 
 class Commands(Kind):
     key = "commands"
+    title = "Own commands"
+    explanation = "Shell commands on the target, for whatever has no switch."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         if not isinstance(value, Mapping):
@@ -59,7 +61,9 @@ class Commands(Kind):
         return Change(
             texts=(*texts, "restart PostgreSQL") if value.get("restart") else texts,
             steps=(Step(purpose="run the plan's apply command", script=apply, stage="commands"),),
-            undos=(Step(purpose="run the plan's restore command", script=restore, stage="commands"),),
+            undos=(
+                Step(purpose="run the plan's restore command", script=restore, stage="commands"),
+            ),
             users=(user,),
             needs=("restart",) if value.get("restart") else (),
         )

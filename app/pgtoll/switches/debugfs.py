@@ -21,6 +21,8 @@ def _wanted(value: Mapping[str, Any]) -> dict[str, str]:
 
 class Debugfs(Kind):
     key = "debugfs"
+    title = "debugfs knobs"
+    explanation = "Mitigations that RHEL 6 and 7 and POWER switch without a reboot."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         if not isinstance(value, Mapping):

@@ -24,6 +24,8 @@ def _for_each_cpu(command: str) -> str:
 
 class Governor(Kind):
     key = "governor"
+    title = "CPU governor"
+    explanation = "What chooses the frequency of every CPU."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         if not (isinstance(value, str) and re.fullmatch(r"[a-z_]+", value)):
@@ -32,7 +34,9 @@ class Governor(Kind):
     def why_not(self, target: Target, snapshot: Snapshot | None) -> str | None:
         if (reason := super().why_not(target, snapshot)) or snapshot is None:
             return reason
-        return None if snapshot.cpu.governor else "This kernel does not control the CPU's frequency."
+        return (
+            None if snapshot.cpu.governor else "This kernel does not control the CPU's frequency."
+        )
 
     async def read(self, value: Any, site: Site) -> dict[str, str]:
         assert site.host
@@ -40,10 +44,14 @@ class Governor(Kind):
 
     async def change(self, value: Any, survey: Survey) -> Change:
         assert survey.site.host
-        lists = await read_values(survey.site.host, [f"{CPU}/cpu0/cpufreq/scaling_available_governors"])
+        lists = await read_values(
+            survey.site.host, [f"{CPU}/cpu0/cpufreq/scaling_available_governors"]
+        )
         if (offered := " ".join(lists.values()).split()) and value not in offered:
             raise RefusedError(
-                "governor", f"This kernel has no governor “{value}”.", f"Choose from {', '.join(offered)}."
+                "governor",
+                f"This kernel has no governor “{value}”.",
+                f"Choose from {', '.join(offered)}.",
             )
         originals = await self.read(value, survey.site)
         undos = putting_back(originals)

@@ -82,8 +82,8 @@ class Keeper(Frozen):
             functions = {
                 "postgres_runs": [f"as {owner} {quote(control.signal('0'))}"],
                 "reload_postgres": [f"as {owner} {quote(control.signal('HUP'))}"],
-                "stop_postgres": [f"as {user} {quote(control.stop)} < /dev/null"],
-                "start_postgres": [f"as {user} {quote(control.start)} < /dev/null"],
+                "stop_postgres": [f"quietly {user} {quote(control.stop)}"],
+                "start_postgres": [f"quietly {user} {quote(control.start)}"],
                 # systemd stops its own units cleanly, and kills what it does not know.
                 "before_reboot": [] if control.unit else ["stop_postgres"],
             }
@@ -126,7 +126,7 @@ class Keeper(Frozen):
 
     def lease_commands(self) -> str:
         if not self.by_systemd:
-            return f'$(command -v setsid || echo nohup) /bin/sh "$here/lease.sh" > /dev/null 2>&1 &'
+            return '$(command -v setsid || echo nohup) /bin/sh "$here/lease.sh" > /dev/null 2>&1 &'
         return (
             f"printf %s {quote(_UNIT_TEXT)} > {_UNIT_FILE} && chmod 644 {_UNIT_FILE} &&\n"
             f"(umask 022; mkdir -p {_UNIT_LINK.rpartition('/')[0]}) &&\n"
@@ -163,11 +163,14 @@ class Keeper(Frozen):
 
     async def run(self, host: Shell, script: str, doing: str, *, alone: bool = True) -> str:
         """Runs a script in the folder, provided that the lease still holds."""
-        held = f'[ -e armed ] && [ ! -e expired ] && [ ! -e ending ] || exit {_LEASE_GONE}'
+        held = f"[ -e armed ] && [ ! -e expired ] && [ ! -e ending ] || exit {_LEASE_GONE}"
         turn = "take_turn" if alone else ""
         guarded = (
             f'{self._prelude()}umask 077; cd "$here" 2>/dev/null || exit {_LEASE_GONE}\n'
-            f"{turn}\n{held}\n({script}\n) || exit 1"
+            f"{turn}\n{held}\n"
+            # Just after a boot it may not have started yet.
+            f"for _ in $(seq 10); do lease_runs && break; sleep 1; done\n"
+            f"lease_runs || exit {_LEASE_GONE}\n({script}\n) || exit 1"
         )
         output = await (await host.as_user(self.user)).run(guarded, timeout_s=PATIENCE_S)
         if output.status == _LEASE_GONE:
@@ -177,10 +180,13 @@ class Keeper(Frozen):
             raise PgtollError(f"Cannot {doing} on {host.name}: {reason}")
         return output.text
 
-    async def renew(self, host: Shell, planned_s: float = 0) -> None:
-        """The target puts itself back when this time and the grace have passed."""
-        alive = 'kill -0 "$(cat lease.pid)" || { echo "it is not running" >&2; exit 1; }'
-        await self.run(host, f"{self._renewal(planned_s)} && {alive}", "renew the lease", alone=False)
+    async def renew(self, host: Shell, planned_s: float = 0) -> str:
+        """The target puts itself back when this time and the grace have passed.
+
+        Gives the content of `in-force`, where the runner notes the variant that it has verified.
+        """
+        script = f"{self._renewal(planned_s)} && {{ cat in-force 2>/dev/null; true; }}"
+        return (await self.run(host, script, "renew the lease", alone=False)).strip()
 
     async def restore(self, host: Shell, between: str = "") -> Outcome:
         """Runs restore.sh, which goes on if the link drops. `between` leaves the lease in place."""

@@ -38,6 +38,8 @@ class _Booted(Kind):
 
 class KernelArguments(_Booted):
     key = "kernel_args"
+    title = "Kernel arguments"
+    explanation = "Added to the running kernel's own, for one boot only."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         if not isinstance(value, str):
@@ -54,7 +56,7 @@ class KernelArguments(_Booted):
 
     async def change(self, value: Any, survey: Survey) -> Change:
         words = cmdline.split(value)
-        survey.findings += _doubts(words, survey.snapshot)
+        survey.findings += doubts(words, survey.snapshot)
         return Change(
             texts=(f"boot with {cmdline.join(words)}",), arguments=tuple(words), needs=("reboot",)
         )
@@ -65,6 +67,8 @@ class KernelArguments(_Booted):
 
 class Profile(_Booted):
     key = "profile"
+    title = "Mitigations"
+    explanation = "A named set of kernel arguments that replaces the machine's own, for one boot."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         if value not in (known := [*profiles.names(), *profiles.FOR_EACH]):
@@ -97,12 +101,18 @@ class Profile(_Booted):
         # What the variant's own kernel_args or debugfs knobs turn off is not lost.
         words = cmdline.split(now.kernel.cmdline or "")
         asked = {file for word in words for file in verification.switched_off_by(word, now)}
-        lost = [] if now.knobs != before.knobs else verification.lost(profile.keeps, before, now, asked)
+        lost = (
+            []
+            if now.knobs != before.knobs
+            else verification.lost(profile.keeps, before, now, asked)
+        )
         return verification.failures(profile.arguments, before, now) + lost
 
 
 class OtherKernel(_Booted):
     key = "kernel"
+    title = "Other kernel"
+    explanation = "Another installed kernel, for one boot only."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         if not (isinstance(value, str) and re.fullmatch(r"\w[\w.+~-]*", value, re.A)):
@@ -116,7 +126,7 @@ class OtherKernel(_Booted):
         return [] if running == value else [f"the kernel is {running}, not {value}"]
 
 
-def _doubts(words: Sequence[str], snapshot: Snapshot) -> Iterator[Finding]:
+def doubts(words: Sequence[str], snapshot: Snapshot) -> Iterator[Finding]:
     controlling = profiles.controlling_arguments()
     known = [*controlling, "nosmt", "nopcid", "noinvpcid"]
     for word in words:

@@ -35,6 +35,8 @@ class Kind(ABC):
     """`value` is always what the variant holds under the kind's key."""
 
     key: ClassVar[str]
+    title: ClassVar[str]
+    explanation: ClassVar[str]
     reboots: ClassVar[bool] = False
 
     @abstractmethod

@@ -89,7 +89,9 @@ def planned_overhead(plan: Plan) -> tuple[int, float]:
 
 
 def needs_expanding(plan: Plan) -> bool:
-    return any(variant.switches.get("profile") in profiles.FOR_EACH for variant in plan.variants)
+    return any(
+        str(variant.switches.get("profile")) in profiles.FOR_EACH for variant in plan.variants
+    )
 
 
 def expanded(plan: Plan, snapshot: Snapshot | None) -> Plan:
@@ -100,7 +102,7 @@ def expanded(plan: Plan, snapshot: Snapshot | None) -> Plan:
     active = profiles.active(snapshot) if snapshot else []
     variants: dict[str, Variant] = {}
     for variant in plan.variants:
-        profile = variant.switches.get("profile")
+        profile = str(variant.switches.get("profile"))
         if not active or profile not in profiles.FOR_EACH:
             variants[variant.name] = variant
             continue

@@ -13,7 +13,10 @@ _STILL_PAYING = re.compile(
     r"attempted|Safe RET, no microcode|^Vulnerable: [^;,]*(retpoline|LFENCE|eIBRS|eBPF)", re.I
 )
 _GENERAL_SWITCH_SINCE = (5, 2)
-FOR_EACH = ("all-but-each", "only-each")
+FOR_EACH = {
+    "all-but-each": "Each mitigation off in turn",
+    "only-each": "Each mitigation alone in turn",
+}
 """These stand for one variant for each active mitigation."""
 
 
@@ -60,7 +63,9 @@ def running_files(mitigation: Mitigation, snapshot: Snapshot) -> list[str]:
 
 def why_idle(mitigation: Mitigation, snapshot: Snapshot) -> str | None:
     """None where switching it can make a difference."""
-    entries = [snapshot.vulnerabilities[f] for f in mitigation.files if f in snapshot.vulnerabilities]
+    entries = [
+        snapshot.vulnerabilities[f] for f in mitigation.files if f in snapshot.vulnerabilities
+    ]
     affected = [entry for entry in entries if entry.state != "not_affected"]
     if not entries:
         return "This kernel does not report on it."

@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-_QUANTITY = re.compile(r"\s*([-+]?(?:0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?))\s*(\w*)\s*", re.I)
+_QUANTITY = re.compile(
+    r"\s*([-+]?(?:0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?))\s*(\w*)\s*", re.I
+)
 _BYTES = {"B": 1, "kB": 2**10, "MB": 2**20, "GB": 2**30, "TB": 2**40}
 _MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1e3, "min": 6e4, "h": 3.6e6, "d": 8.64e7}
 _TRUTHS = dict.fromkeys(("on", "true", "yes", "1", "t", "y"), "on") | dict.fromkeys(
@@ -81,7 +83,9 @@ class Setting:
             if self.vartype == "real":
                 return math.isclose(number, own, rel_tol=1e-5)
             # -1 asks the server to work the value out, and it then shows the result.
-            return abs(number - own) < 1 or (number == -1 and self.source in ("override", "default"))
+            return abs(number - own) < 1 or (
+                number == -1 and self.source in ("override", "default")
+            )
         if self.vartype == "string":
             return _bare(text) == _bare(self.setting)
         return self.setting.lower() in (text.lower(), _TRUTHS.get(text.lower()))

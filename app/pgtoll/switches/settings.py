@@ -47,6 +47,8 @@ async def present(site: Site, asking: Mapping[str, str] | None = None) -> dict[s
 
 class Settings(Kind):
     key = "settings"
+    title = "PostgreSQL"
+    explanation = "Settings, for pgtoll's own connections where that works, else for the server."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         yield from table_problems(value, '{ jit = "off" }')
@@ -80,7 +82,9 @@ class Settings(Kind):
                 "A connection pooler may be dropping it; connect to PostgreSQL itself.",
             )
         survey.findings += _cautions(settings, known, own)
-        texts = tuple(f"{name} = {text}, for pgtoll's own connections" for name, text in own.items())
+        texts = tuple(
+            f"{name} = {text}, for pgtoll's own connections" for name, text in own.items()
+        )
         change = Change(texts=texts, connection=tuple(own.items()))
         shared = {name: need for name, need in needs.items() if need}
         return change + await _in_the_file(settings, shared, survey) if shared else change
@@ -166,7 +170,9 @@ async def _in_the_file(
     return Change(
         texts=tuple(f"{n} = {settings[n]} for the whole server, by a {needs[n]}" for n in needs),
         steps=(
-            Step(purpose=f"add to {path}", script=f"add_to_file {place} {quote(text)}", stage="files"),
+            Step(
+                purpose=f"add to {path}", script=f"add_to_file {place} {quote(text)}", stage="files"
+            ),
         ),
         undos=(Step(purpose=f"restore {path}", script=f"restore_file {place}", stage="files"),),
         users=(control.owner,),
@@ -195,6 +201,8 @@ async def unapplied_edits(site: Site) -> list[str]:
     for name, row in known.items():
         if name not in in_files:
             edited += [name] if row.source == "configuration file" else []
-        elif row.source == "default" or (row.source == "configuration file" and row.vartype != "string"):
+        elif row.source == "default" or (
+            row.source == "configuration file" and row.vartype != "string"
+        ):
             edited += [] if row.equals(in_files[name]) else [name]
     return sorted({name for name in edited if name})

@@ -18,6 +18,8 @@ _CONTROL = f"{CPU}/smt/control"
 
 class Smt(Kind):
     key = "smt"
+    title = "SMT"
+    explanation = "Sibling threads (Hyper-Threading), switched without a reboot."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         # Never `forceoff`: only a reboot undoes it.
@@ -32,7 +34,11 @@ class Smt(Kind):
             return "This kernel cannot switch SMT while it runs."
         if control == "on" and snapshot.cpu.smt_active is False:
             return "This machine has one thread a core."
-        return None if control in ("on", "off") or control.isdigit() else f"SMT is {smt_text(snapshot)}."
+        return (
+            None
+            if control in ("on", "off") or control.isdigit()
+            else f"SMT is {smt_text(snapshot)}."
+        )
 
     async def read(self, value: Any, site: Site) -> dict[str, str]:
         assert site.host

@@ -42,6 +42,8 @@ def _wanted(value: Mapping[str, Any]) -> dict[str, str]:
 
 class Sysctls(Kind):
     key = "sysctls"
+    title = "Sysctls"
+    explanation = "Kernel settings, changed without a reboot."
 
     def problems(self, value: Any) -> Iterator[Problem]:
         yield from table_problems(value, '{ "vm.swappiness" = 1 }')

@@ -32,7 +32,11 @@ def putting(purpose: str, values: Mapping[str, str]) -> Step:
 
 def putting_back(originals: Mapping[str, str]) -> tuple[Step, ...]:
     return tuple(
-        Step(purpose=f"restore {path}", script=f"put_back {quote(path)} {quote(value)}", stage="values")
+        Step(
+            purpose=f"restore {path}",
+            script=f"put_back {quote(path)} {quote(value)}",
+            stage="values",
+        )
         for path, value in originals.items()
     )
 

@@ -31,13 +31,16 @@ def failures(arguments: Sequence[str], before: Snapshot, now: Snapshot) -> list[
     ]
 
 
-def lost(mitigations: Sequence[str], before: Snapshot, now: Snapshot, spared: Collection[str] = ()) -> list[str]:
+def lost(
+    mitigations: Sequence[str], before: Snapshot, now: Snapshot, spared: Collection[str] = ()
+) -> list[str]:
     """Those that were to stay on and did not. Another kernel may not know them at all."""
     return [
         f"{file} was to stay mitigated, but says “{entry.text}”"
         for name in mitigations
         for file in profiles.running_files(catalogue().mitigations[name], before)
-        if file not in spared and (entry := now.vulnerabilities.get(file))
+        if file not in spared
+        and (entry := now.vulnerabilities.get(file))
         and entry.state == "vulnerable"
         and not profiles.is_running(entry)
     ]
@@ -102,7 +105,11 @@ def _contradictions(word: str, before: Snapshot, now: Snapshot) -> Iterator[str]
     limit_bytes = cmdline.size_bytes(value) if name == "mem" else None
     if limit_bytes and (now.memory_bytes or 0) > limit_bytes:
         yield f"the machine has {size_text(now.memory_bytes or 0)}"
-    if name in ("maxcpus", "nr_cpus") and value.isdigit() and (now.cpu.count or 0) > max(int(value), 1):
+    if (
+        name in ("maxcpus", "nr_cpus")
+        and value.isdigit()
+        and (now.cpu.count or 0) > max(int(value), 1)
+    ):
         yield f"{now.cpu.count} CPUs are online"
 
 

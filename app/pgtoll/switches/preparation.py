@@ -1,0 +1,220 @@
+"""Works out every change of a plan on a target, and the way back. It changes nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pgtoll.hosts.session import SudoError
+from pgtoll.model.errors import LinkLostError, NeedsAnswerError, PgtollError
+from pgtoll.model.finding import Finding
+from pgtoll.model.plan import Plan, Variant
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.postgres.control import supervised_text
+from pgtoll.postgres.site import Site
+from pgtoll.switches import boot, settings
+from pgtoll.switches.boot_facts import read_boot_facts
+from pgtoll.switches.change import Change, Frozen, Need, RefusedError, Step
+from pgtoll.switches.keeper import SYSTEM_FOLDER, Keeper
+from pgtoll.switches.kind import Survey, root_shell
+from pgtoll.switches.kinds import KINDS, problems, reboot_count, switches_of
+from pgtoll.switches.setting_values import amount
+
+
+class Reading(Frozen):
+    """What a kind of switch found before anything was changed."""
+
+    key: str
+    value: Any
+    found: dict[str, str]
+
+
+class Preparation(Frozen):
+    """The journal keeps it, since a changed target can no longer say what it was like."""
+
+    changes: dict[str, Change] = {}
+    """By variant."""
+    before: Snapshot = Snapshot()
+    readings: tuple[Reading, ...] = ()
+    keeper: Keeper | None = None
+    """None where the target itself is never changed."""
+    boot_method: str | None = None
+    has_postgres: bool = False
+
+    def needs(self, need: Need) -> bool:
+        return any(need in change.needs for change in self.changes.values())
+
+
+async def prepare(site: Site, plan: Plan, uid: str) -> tuple[Preparation, list[Finding]]:
+    """A switch that cannot be made is left out, with a finding that no override lifts."""
+    if not any(variant.switches for variant in plan.variants):
+        return Preparation(changes={variant.name: Change() for variant in plan.variants}), []
+    survey = Survey(site, await site.snapshot(with_postgres=False))
+    preparer = _Preparer(survey, plan)
+    for variant in plan.variants:
+        await preparer.add(variant)
+    prepared = Preparation(changes=preparer.changes)
+    with preparer.noting("switches"):
+        prepared = await preparer.finish(uid)
+    return prepared, list(dict.fromkeys(survey.findings))
+
+
+class _Preparer:
+    def __init__(self, survey: Survey, plan: Plan) -> None:
+        self.changes: dict[str, Change] = {}
+        self._survey, self._site, self._plan = survey, survey.site, plan
+        self._readings: list[Reading] = []
+
+    @contextmanager
+    def noting(self, name: str) -> Iterator[None]:
+        findings = self._survey.findings
+        try:
+            yield
+        except (LinkLostError, NeedsAnswerError):
+            raise
+        except RefusedError as error:
+            findings.append(error.finding)
+        except PgtollError as error:
+            name = "sudo" if isinstance(error, SudoError) else name
+            findings.append(Finding(name, "block", str(error), "", overridable=False))
+
+    async def add(self, variant: Variant) -> None:
+        self.changes[variant.name] = Change()
+        for kind, value in switches_of(variant):
+            with self.noting(kind.key):
+                if found := problems(variant):
+                    raise RefusedError("switches", f"In “{variant.name}”, {found[0]}", "")
+                if reason := kind.why_not(self._site.target, self._survey.snapshot):
+                    raise RefusedError(
+                        kind.key,
+                        f"“{variant.name}” cannot set {kind.key} on {self._site.target.name}. {reason}",
+                        "Remove that switch, or choose another target.",
+                    )
+                self.changes[variant.name] += await kind.change(value, self._survey)
+                await self._read(kind.key, value)
+
+    async def _read(self, key: str, value: Any) -> None:
+        if found := await KINDS[key].read(value, self._site):
+            self._readings.append(Reading(key=key, value=value, found=found))
+
+    async def finish(self, uid: str) -> Preparation:
+        whole = sum(self.changes.values(), Change())
+        if not whole.steps and not whole.needs:
+            return Preparation(changes=self.changes)
+        has_postgres = await self._has_postgres()
+        method, kept = None, ()
+        if reboot_count(self._plan):
+            boot.check_permission(self._site.target, await self._site.boot_id())
+            method = await self._add_boots(has_postgres)
+            kept = await self._lost_by_a_boot()
+        if has_postgres and whole.needs:
+            await self._check_postgres(whole)
+        elif "restart" in whole.needs:
+            await self._survey.control()  # Says why it does not answer.
+        return Preparation(
+            changes=self.changes,
+            before=self._survey.snapshot,
+            readings=tuple(self._readings),
+            keeper=await self._keeper(uid, kept),
+            boot_method=method,
+            has_postgres=has_postgres,
+        )
+
+    async def _has_postgres(self) -> bool:
+        """A target for recipes need not."""
+        try:
+            await (await self._site.server()).query("SELECT")
+        except (LinkLostError, NeedsAnswerError):
+            raise
+        except PgtollError:
+            return False
+        return True
+
+    async def _add_boots(self, has_postgres: bool) -> str:
+        snapshot = self._survey.snapshot
+        facts = await read_boot_facts(await root_shell(self._site))
+        method = boot.choose_method(self._site.target, facts)
+        self._survey.findings += boot.hazards(facts, snapshot)
+        for variant in self._plan.variants:
+            with self.noting("kernel_args"):
+                words = boot.command_line(self.changes[variant.name], facts, snapshot)
+                shared_bytes = await self._shared_memory_bytes(variant) if has_postgres else 0
+                boot.check_memory(words, shared_bytes, facts, snapshot)
+                release = variant.switches.get("kernel") or snapshot.kernel.release or ""
+                self.changes[variant.name] += boot.one_boot(method, release, words)
+        return method.title
+
+    async def _shared_memory_bytes(self, variant: Variant) -> int:
+        known = await settings.present(self._site)
+        buffers = known["shared_buffers"]
+        now = amount(buffers.shown, "B") or 0
+        own = settings.wanted(variant.switches.get("settings") or {}).get("shared_buffers")
+        then = now * (amount(own or buffers.setting, buffers.unit) or 0) / int(buffers.setting)
+        # Before version 15 the server does not say what it needs besides its buffers.
+        total = known.get("shared_memory_size")
+        return round(then + ((amount(total.shown, "B") or now) - now if total else now / 8))
+
+    async def _lost_by_a_boot(self) -> tuple[Step, ...]:
+        """Someone may have set these by hand since the last boot."""
+        snapshot, undos = self._survey.snapshot, Change()
+        governor = (snapshot.cpu.governor or "").partition(",")[0]
+        present = {"smt": snapshot.cpu.smt_control, "governor": governor, "debugfs": {}}
+        for key, value in present.items():
+            if KINDS[key].why_not(self._site.target, snapshot) is None:
+                undos += await KINDS[key].change(value, self._survey)
+                await self._read(key, value)
+        return undos.undos
+
+    async def _check_postgres(self, whole: Change) -> None:
+        survey, name = self._survey, self._site.target.name
+        if "restart" in whole.needs and (await survey.control()).supervisor:
+            raise RefusedError("restart", supervised_text(await survey.control(), name), "")
+        with suppress(PgtollError):
+            await survey.control()
+        control = survey.known_control
+        if "reboot" in whole.needs and (control is None or control.supervisor):
+            survey.findings.append(
+                Finding(
+                    "postgres-at-boot",
+                    "block",
+                    f"pgtoll cannot tell how PostgreSQL on {name} is started after a boot.",
+                    "Override this if it starts by itself.",
+                )
+            )
+        if edited := await settings.unapplied_edits(self._site):
+            survey.findings.append(
+                Finding(
+                    "unapplied-settings",
+                    "block",
+                    f"PostgreSQL's files on {name} hold edits that are not in force "
+                    f"({', '.join(edited)}), and this plan's reloads or restarts would apply them.",
+                    "Apply them or take them out first.",
+                )
+            )
+
+    async def _keeper(self, uid: str, kept: tuple[Step, ...]) -> Keeper:
+        site, control = self._site, self._survey.known_control
+        assert site.host
+        whole = sum(self.changes.values(), Change(undos=kept))
+        reboots = "reboot" in whole.needs
+        if control and control.supervisor and reboots:
+            control = None
+        users = set(whole.users)
+        if control and (reboots or "restart" in whole.needs):
+            users |= {control.user, control.owner}
+        # Root only where one lesser user cannot do it all.
+        user = users.pop() if len(users) == 1 and await site.host.user_name() != "root" else "root"
+        shell = await site.host.as_user(user)
+        by_systemd = reboots or (
+            user == "root"
+            and site.target.ssh is not None
+            and await site.boot_id() != boot.this_computers_boot_id()
+            and not (await shell.run("[ -d /run/systemd/system ]")).status
+        )
+        return Keeper(
+            folder=SYSTEM_FOLDER if by_systemd else f"{site.target.work_dir}/pgtoll-restore-{uid}",
+            user=user,
+            by_systemd=by_systemd,
+            grace_s=site.target.lease_grace_s,
+            undos=whole.undos,
+            control=control,
+        )

@@ -1,0 +1,70 @@
+"""Waits for a target to come back from a boot, and to calm down."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from pgtoll.model.errors import LinkLostError, NeedsAnswerError, PgtollError
+from pgtoll.postgres.site import Site
+
+BOOT_S = 1800
+"""A large server's firmware alone can take a quarter of an hour."""
+QUIET_S = 120
+_RETRY_S = 2
+_BUSY_SHARE = 0.1
+_CALM_SECONDS = 3
+_TWO_LOOKS = "head -n 1 /proc/stat; sleep 1; head -n 1 /proc/stat"
+
+
+async def for_boot(site: Site, old_boot_id: str | None, patience_s: float = BOOT_S) -> None:
+    """Until it answers with another boot id. With None, until it answers at all."""
+    deadline = time.monotonic() + patience_s
+    refusals = 0
+    while True:
+        await site.disconnect()
+        try:
+            if await site.boot_id() != old_boot_id:
+                return
+            reason = "It has not gone down."
+        except NeedsAnswerError as error:
+            # sshd refuses everyone while its machine starts or stops, but a few more wrong
+            # passwords could lock the account.
+            if (refusals := refusals + 1) == 4 or old_boot_id is None:
+                raise
+            reason = str(error)
+            await asyncio.sleep(30 * refusals)
+        except PgtollError as error:
+            reason = str(error)
+        if time.monotonic() > deadline:
+            if old_boot_id is None:
+                raise LinkLostError(reason)
+            raise PgtollError(
+                f"{site.target.name} is not back {patience_s / 60:g} minutes after its reboot. {reason} "
+                "Look at its console; after a power cycle it puts itself back."
+            )
+        await asyncio.sleep(_RETRY_S)
+
+
+async def for_quiet(site: Site, patience_s: float = QUIET_S) -> bool:
+    """Until its CPUs are all but idle, and wait for no disk. False if they never were."""
+    assert site.host
+    deadline = time.monotonic() + patience_s
+    calm = 0
+    while calm < _CALM_SECONDS:
+        if time.monotonic() > deadline:
+            return False
+        lines = (await site.host.check(_TWO_LOOKS, "read /proc/stat")).splitlines()
+        # From user to softirq; stolen time is the neighbours' doing.
+        first, second = ([int(ticks) for ticks in line.split()[1:8]] for line in lines)
+        total, idle = sum(second) - sum(first), second[3] - first[3]
+        calm = calm + 1 if total - idle <= _BUSY_SHARE * total else 0
+    return True
+
+
+async def for_agreement(look: Callable[[], Awaitable[list[str]]]) -> list[str]:
+    """What is still wrong after a few looks: PostgreSQL acts on a reload a moment later."""
+    for pause_s in (0.1, 0.5, 2):
+        if not await look():
+            return []
+        await asyncio.sleep(pause_s)
+    return await look()

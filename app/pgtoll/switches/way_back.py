@@ -1,0 +1,111 @@
+"""Puts a target back by running its restore.sh, and verifies that it is as it was found."""
+
+from collections.abc import Callable, Sequence
+
+from pgtoll.analysis.differences import differences
+from pgtoll.model.errors import LinkLostError, PgtollError, ServerDownError
+from pgtoll.model.plan import Variant
+from pgtoll.postgres.site import Site
+from pgtoll.store.store import Store
+from pgtoll.switches import waiting
+from pgtoll.switches.keeper import REBOOTING, Keeper, Outcome
+from pgtoll.switches.kinds import KINDS, switches_of
+from pgtoll.switches.preparation import Preparation, Reading
+
+Say = Callable[[str], object]
+
+_MOST_TRIES = 5
+_REBOOT_UNDER_WAY_S = 300
+_SERVER_S = 300
+
+
+async def restore(site: Site, store: Store, say: Say) -> None:
+    """Whatever the journal holds for this target."""
+    name = site.target.name
+    if not (entries := store.journal.unrestored(name)):
+        return
+    say(f"Restoring {name}")
+    for entry in reversed(entries):
+        prepared = Preparation.model_validate(entry.undo)
+        assert prepared.keeper and site.host
+        outcome = await _run_script(site, prepared.keeper, bool(prepared.boot_method), say)
+        if outcome.expired:
+            say(f"The lease on {name} had expired, so it had begun to put itself back")
+        for note in outcome.notes:
+            say(note)
+        left = outcome.failures if outcome.status else await _not_as_found(site, prepared)
+        if left:
+            how = f"`pgtoll target restore {name}`"
+            if outcome.status:
+                how += (
+                    f" or, on the target as {prepared.keeper.user}, {prepared.keeper.restore_path}"
+                )
+            raise PgtollError(
+                f"{name} is not back as it was found: {'; '.join(left)}. Mend that, then run {how}."
+            )
+        await prepared.keeper.remove(site.host)
+    store.journal.mark_restored(name)
+    say(f"Verified that {name} is as it was found")
+
+
+async def _run_script(site: Site, keeper: Keeper, may_reboot: bool, say: Say) -> Outcome:
+    assert site.host
+    for tries_left in reversed(range(_MOST_TRIES)):
+        try:
+            boot_id = await site.boot_id()
+            outcome = await keeper.restore(site.host)
+        except LinkLostError:
+            # The reboot may be this script's, the lease's, or one that a dead runner ordered.
+            if not may_reboot or not tries_left:
+                raise
+            say(f"Waiting for {site.target.name}, which may be rebooting")
+            await waiting.for_boot(site, None, _REBOOT_UNDER_WAY_S)
+            continue
+        if outcome.status != REBOOTING:
+            break
+        say(f"Rebooting {site.target.name} into its default entry")
+        await waiting.for_boot(site, boot_id)
+    return outcome
+
+
+async def _not_as_found(site: Site, prepared: Preparation) -> list[str]:
+    left = []
+    if prepared.boot_method:
+        before, now = prepared.before, await site.snapshot(with_postgres=False)
+        for found in differences(before, now):
+            # A line's tail changes by itself, when KVM is first used for instance.
+            states = [s.vulnerabilities.get(found.name) for s in (before, now)]
+            if found.area == "kernel" or len({entry and entry.state for entry in states}) > 1:
+                left.append(f"{found.name} was {found.before} and is {found.after}")
+    if prepared.has_postgres:
+        try:
+            await site.wait_for_server(_SERVER_S)
+        except ServerDownError as error:
+            return [*left, str(error).rstrip(".")]
+    left += await waiting.for_agreement(lambda: _changed(site, prepared.readings))
+    if prepared.has_postgres:
+        await (await site.server()).query("SELECT")
+    return list(dict.fromkeys(left))
+
+
+async def left_over(site: Site, prepared: Preparation, variant: Variant) -> list[str]:
+    """What other variants change, and this one must have as it was found."""
+    own = [kind.key for kind, _ in switches_of(variant)]
+    # Kernel arguments, and the plan's own commands, may change anything.
+    if prepared.boot_method or "commands" in own:
+        return []
+    # SMT decides which CPUs have a governor at all.
+    own += ["governor"] if "smt" in own else []
+    return await _changed(site, [each for each in prepared.readings if each.key not in own])
+
+
+async def _changed(site: Site, readings: Sequence[Reading]) -> list[str]:
+    changed = []
+    for reading in readings:
+        values = await KINDS[reading.key].read(reading.value, site)
+        changed += [
+            f"{name} was {value} and is {values.get(name, 'unreadable')}"
+            for name, value in reading.found.items()
+            if values.get(name) != value
+        ]
+    return changed
