@@ -6,11 +6,12 @@ that it does not know, so the version rises only when an old reader would misrea
 
 import io
 import json
+import math
 import re
 import zipfile
 import zlib
 from dataclasses import dataclass
-from typing import IO, Annotated, Any, Literal, NoReturn, Self
+from typing import IO, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -178,8 +179,10 @@ def _check_size(size_bytes: int) -> None:
         )
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number")
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(f"{text[:40]} is not a number")
+    return value
 
 
 def read(data: bytes) -> Bundle:
@@ -206,7 +209,7 @@ def _unpack(archive: zipfile.ZipFile) -> Bundle:
             "This zip archive is not a pgtoll bundle. Unpack it and import its files."
         )
     _check_size(sum(member.file_size for member in archive.infolist()))
-    raw = json.loads(_member(archive, _DOCUMENT), parse_constant=_refuse_constant)
+    raw = json.loads(_member(archive, _DOCUMENT), parse_float=_finite, parse_constant=_finite)
     version = raw.get("version") if isinstance(raw, dict) else None
     if not isinstance(version, int):
         raise ValueError("it names no version")

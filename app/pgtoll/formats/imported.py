@@ -14,6 +14,8 @@ from pgtoll.model.snapshot import Snapshot
 
 SIZE_LIMIT_BYTES = 256 * 2**20
 """A week of progress lines, one a second, takes about 45 MiB."""
+MOST_RUNS = 200_000
+"""In one import. Storing so many takes seconds, in which a running experiment cannot write."""
 
 
 @dataclass(frozen=True)

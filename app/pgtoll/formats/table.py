@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import cast, get_args
 
-from pgtoll.formats.imported import ImportedRun, ImportFormat, Reading, Source
+from pgtoll.formats.imported import MOST_RUNS, ImportedRun, ImportFormat, Reading, Source
 from pgtoll.formats.table_cells import Cell, numbers, times
 from pgtoll.formats.text import FormatError, numbered_lines, plain
 from pgtoll.model.run import Case, Figure, Result, RunStatus
@@ -212,6 +212,8 @@ def _read(source: Source, _: Sequence[Source]) -> Reading:
             "semicolons or tabs; case, variant, round, unit, time and status are optional.",
             1,
         )
+    if source.text.count("\n") > 2 * MOST_RUNS:
+        raise FormatError(f"The table has more than {MOST_RUNS:,} rows. Import it in parts.")
     remarks: list[str] = []
     records = _records(source.text, *header)
     heading = next(filter(None, map(_VALUE_HEADING.fullmatch, records[0][1])), None)

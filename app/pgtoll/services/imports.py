@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import takewhile
 from pathlib import PurePath
 
-from pgtoll.formats.imported import Reading, Source
+from pgtoll.formats.imported import MOST_RUNS, Reading, Source
 from pgtoll.formats.text import FormatError
 from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import Experiment
@@ -20,9 +20,6 @@ from pgtoll.services.import_labels import Labelled
 from pgtoll.services.workspace import Workspace
 from pgtoll.store.store import Store
 
-MOST_RUNS = 200_000
-"""Storing so many takes seconds, in which a running experiment cannot write."""
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -31,13 +28,16 @@ class Outcome:
     runs: tuple[Run, ...]
     """Those that were added."""
     remarks: tuple[str, ...]
+    is_new: bool
+    """Whether this import made the experiment."""
 
 
 def suggested_name(files: Sequence[Labelled]) -> str:
     for found in (each.found for each in files):
         if found.reading and found.reading.name:
             return found.reading.name
-        if found.reading and not found.folder:
+        # Pasted text has a name too, but no extension.
+        if found.reading and not found.folder and PurePath(found.name).suffix:
             return PurePath(found.name).stem.strip() or found.name
     return f"Import of {datetime.now():%Y-%m-%d}"
 
@@ -92,9 +92,10 @@ def add(
             adder.finish(baseline)
         runs = store.history.runs_from(run_ids[0]) if run_ids else []
         experiment = store.experiments.get(adder.experiment.id if adder else experiment_id)
+        is_new = adder.is_new if adder else bool(runs)
         if dry_run:
             transaction.rollback()
-    return Outcome(experiment, tuple(runs), tuple(remarks))
+    return Outcome(experiment, tuple(runs), tuple(remarks), is_new)
 
 
 class _Adder:
@@ -104,6 +105,7 @@ class _Adder:
         self._store = store
         self._dry_run = dry_run
         self.experiment = self._open(name)
+        self.is_new = not self.experiment.variants
         self._variants = dict.fromkeys(self.experiment.variants)
         self._measures: dict[str, Figure] = {}
         self._by_digest: dict[str, list[int]] = {}

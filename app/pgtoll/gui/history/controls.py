@@ -30,7 +30,12 @@ def status_icon(status: str) -> QIcon:
 
 @cache
 def _tone_icon(tone: theme.Tone, _: theme.Colours) -> QIcon:
-    return theme.tone_icon(tone)
+    # Pixmaps paint far quicker than the icon font, and a selected row needs its own colour.
+    icon, white = QIcon(), theme.icon(theme.TONE_ICONS[tone], "#ffffff")
+    for size_px in (16, 32):
+        icon.addPixmap(theme.tone_icon(tone).pixmap(size_px))
+        icon.addPixmap(white.pixmap(size_px), QIcon.Mode.Selected)
+    return icon
 
 
 def status_text(status: str) -> str:
@@ -50,7 +55,7 @@ def splitter(orientation: Qt.Orientation, *parts: tuple[QWidget, int]) -> QSplit
     split.setHandleWidth(10)
     for widget, _ in parts:
         split.addWidget(widget)
-    split.setSizes([share * 100 for _, share in parts])
+    split.setSizes([share * 10_000 for _, share in parts])
     return split
 
 

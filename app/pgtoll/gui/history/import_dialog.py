@@ -253,8 +253,11 @@ class ImportDialog(QDialog):
         variants = outcome.experiment.variants
         self.baseline.offer((name, name) for name in variants)
         self.baseline.setEnabled(len(variants) > 1 and any(each.runs for each in self._files))
-        said = f"This adds {count_text(len(outcome.runs), 'run')} to “{outcome.experiment.name}”"
-        said += f", which then has {count_text(len(variants), 'variant')}."
+        said = (
+            f"This adds {count_text(len(outcome.runs), 'run')} to the "
+            f"{'new' if outcome.is_new else 'existing'} experiment “{outcome.experiment.name}”, "
+            f"which then has {count_text(len(variants), 'variant')}."
+        )
         lines = [said if outcome.runs else "There is nothing new to add.", *outcome.remarks]
         self.notice.say(_first_lines(lines), "info" if outcome.runs else "warning")
         self.ok.setEnabled(bool(outcome.runs))

@@ -1,6 +1,7 @@
 """The files of an import as a tree, each with the runs that were found in it."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, Qt
 from PySide6.QtWidgets import QAbstractItemView, QTreeWidget, QTreeWidgetItem
@@ -13,7 +14,7 @@ from pgtoll.model.units import count_text, time_text
 from pgtoll.services.import_labels import Labelled
 
 HEADINGS = ("File", "Variant", "Case", "Result", "Time", "Remarks")
-_WIDTHS_PX = (220, 130, 220, 100, 125)
+_WIDTHS_PX = (240, 120, 220, 90, 125)
 _MOST_RUNS_SHOWN = 100
 _MOST_ROWS_OPENED = 40
 _POSITION = Qt.ItemDataRole.UserRole
@@ -35,7 +36,9 @@ def _run_cells(file: Labelled, index: int) -> tuple[str, ...]:
 
 def _file_cells(file: Labelled) -> tuple[str, ...]:
     found = file.found
-    name = " + ".join([found.name, *(source.path.name for source in found.sources[1:])])
+    # The start of a long path says least.
+    short = str(PurePath(*PurePath(found.name).parts[-2:]))
+    name = " + ".join([short, *(source.path.name for source in found.sources[1:])])
     if found.bundle:
         document = found.bundle.document
         count = count_text(sum(len(job.runs) for job in document.jobs), "run")
@@ -53,7 +56,7 @@ def _file_cells(file: Labelled) -> tuple[str, ...]:
         cases[0] if len(cases) == 1 else count_text(len(cases), "case"),
         count_text(len(file.runs), "run"),
         time_text(file.started_at) if file.started_at else "",
-        " ".join([f"{found.format.name}.", *found.reading.remarks]),
+        " ".join(found.reading.remarks) or found.format.name,
     )
 
 
@@ -73,7 +76,6 @@ class Preview(QTreeWidget):
         self.setHeaderLabels(HEADINGS)
         self.setAlternatingRowColors(True)
         self.setUniformRowHeights(True)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         for number, width_px in enumerate(_WIDTHS_PX):
             self.setColumnWidth(number, width_px)
@@ -84,6 +86,7 @@ class Preview(QTreeWidget):
         for number, file in enumerate(files):
             item = controls.add_row(self, _file_cells(file))
             item.setData(0, _POSITION, [number, None])
+            item.setToolTip(0, widgets.tooltip(file.found.name))
             statuses = {run.result.status for run in file.runs} - {"completed"}
             status = "failed" if file.found.error else "interrupted" if statuses else "completed"
             item.setIcon(0, controls.status_icon(status))
@@ -102,7 +105,7 @@ class Preview(QTreeWidget):
             rows.append((item.child(place), _run_cells(file, index)))
         for row, cells in rows:
             assert row is not None
-            for place, cell in enumerate(cells):
+            for place, cell in enumerate(cells[1:], 1):
                 row.setText(place, cell)
                 row.setToolTip(place, widgets.tooltip(cell))
 

@@ -77,16 +77,16 @@ class Tabs(QTabWidget):
         self._subject: object = None
         self._told: set[str] = set()
         for title in panes:
-            holder = QWidget()
-            QVBoxLayout(holder).setContentsMargins(0, 6, 0, 0)
-            self.addTab(holder, title)
+            self.addTab(QWidget(), title)
         self.currentChanged.connect(lambda _: self._tell())
 
     def pane(self, title: str) -> Any:
         if title not in self._panes:
             self._panes[title] = self._makers[title]()
             holder = self.widget(list(self._makers).index(title))
-            assert holder is not None and (layout := holder.layout()) is not None
+            assert holder is not None
+            layout = QVBoxLayout(holder)
+            layout.setContentsMargins(0, 6, 0, 0)
             layout.addWidget(self._panes[title])
         return self._panes[title]
 

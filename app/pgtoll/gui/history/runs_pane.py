@@ -22,6 +22,7 @@ _Role = Qt.ItemDataRole
 _EXCLUDED = "excluded"
 _STATUS = RUN_HEADINGS.index("Status")
 _NUMBERS = [RUN_HEADINGS.index(heading) for heading in ("Run", "Round", "Result")]
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _WIDEST_COLUMN_PX = 260
 
 
@@ -34,10 +35,17 @@ class _Runs(Rows[Run]):
         if role == _Role.DecorationRole and column == _STATUS:
             return controls.status_icon(_EXCLUDED if row.excluded_reason else row.status)
         if role == _Role.TextAlignmentRole and column in _NUMBERS:
-            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            return _RIGHT
         if role == _Role.ForegroundRole and not row.counts:
             return QColor(theme.colours().muted)
         return None
+
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole
+    ) -> object:
+        if role == _Role.TextAlignmentRole and section in _NUMBERS:
+            return _RIGHT
+        return super().headerData(section, orientation, role)
 
 
 class RunsPane(QWidget):
@@ -63,6 +71,7 @@ class RunsPane(QWidget):
         self.note = widgets.button("Note…", self._annotate, tip="Write a note on the chosen runs")
         self.rows = _Runs(desk, "Runs", RUN_HEADINGS, self.notice.fail)
         self.rows.view.setAlternatingRowColors(True)
+        self.rows.view.setColumnWidth(len(RUN_HEADINGS) - 1, 70)
         self.rows.loaded.connect(self._take_rows)
         self.rows.selected.connect(self._follow_selection)
         self.evidence = evidence.tabs(desk)
@@ -133,7 +142,7 @@ class RunsPane(QWidget):
         view, cells = self.rows.view, [RUN_HEADINGS, *map(history.run_cells, self.rows.rows)]
         width_of = lru_cache(view.fontMetrics().horizontalAdvance)
         for number, texts in enumerate(list(zip(*cells, strict=True))[:-1]):
-            width_px = max(map(width_of, texts)) + (56 if number == _STATUS else 20)
+            width_px = max(map(width_of, texts)) + (36 if number == _STATUS else 18)
             view.setColumnWidth(number, min(width_px, _WIDEST_COLUMN_PX))
 
     def _follow_selection(self) -> None:
