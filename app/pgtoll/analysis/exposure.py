@@ -1,6 +1,7 @@
 """A snapshot's mitigation state in words, for the window, the command line and reports alike."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pgtoll.analysis.differences import smt_text
@@ -64,6 +65,16 @@ def summary(snapshot: Snapshot | None) -> str:
 def worst_state(snapshot: Snapshot | None) -> State:
     present = {entry.state for entry in snapshot.vulnerabilities.values()} if snapshot else set()
     return next((state for state in STATE_TEXTS if state in present), "unknown")
+
+
+def matrix(snapshots: Mapping[str, Snapshot | None]) -> dict[str, dict[str, State]]:
+    """Each machine's state for every file that any of them has."""
+    reported = {name: each.vulnerabilities if each else {} for name, each in snapshots.items()}
+    files = sorted({file for entries in reported.values() for file in entries})
+    return {
+        name: {file: entries[file].state if file in entries else "unknown" for file in files}
+        for name, entries in reported.items()
+    }
 
 
 def rows(snapshot: Snapshot) -> list[Row]:

@@ -65,20 +65,21 @@ def _arguments(snapshot: Snapshot) -> list[str]:
     return ["mitigations=off", *(off[architecture(snapshot)] for off in own), "nosmt", "mem=4G"]
 
 
+def profiles_on(snapshot: Snapshot) -> list[profiles.Profile]:
+    """Those that matter first."""
+    every = (profiles.resolve(name, snapshot) for name in profiles.names())
+    return sorted(every, key=lambda profile: profile.pointless is not None)
+
+
 def _profiles(snapshot: Snapshot) -> list[Choice]:
-    """Those that matter first, then one line for each reason why others do not."""
+    """Those that do not matter come last, with the reason once for each mitigation."""
     offered, others = [], []
-    for name in profiles.names():
-        profile = profiles.resolve(name, snapshot)
-        title = profile.title
-        if not (profile.pointless and snapshot.vulnerabilities):
-            offered.append(Choice(name, title, profile.explanation))
-        elif not name.startswith("only-"):
-            others.append(
-                Choice(name, f"{title} — {profile.pointless}", profile.explanation, False)
-            )
-    each = [Choice(name, title) for name, title in profiles.FOR_EACH.items()]
-    return [*offered, *each, *others]
+    for each in profiles_on(snapshot):
+        if not (each.pointless and snapshot.vulnerabilities):
+            offered.append(Choice(each.name, each.title, each.explanation))
+        elif not each.name.startswith("only-"):
+            others.append(Choice(each.name, f"{each.title} — {each.pointless}", is_offered=False))
+    return [*offered, *(Choice(*each) for each in profiles.FOR_EACH.items()), *others]
 
 
 def hint(key: str, value: Any, target: Target | None, snapshot: Snapshot | None) -> str:

@@ -34,7 +34,7 @@ def check_permission(target: Target, boot_id: str | None) -> None:
     if boot_id is not None and boot_id == this_computers_boot_id():
         raise RefusedError(
             "same-computer",
-            f"{target.name} shares its kernel with this computer, so a reboot would end pgtoll too.",
+            f"{target.name} has this computer's boot id, so a reboot would end pgtoll too.",
             "Run pgtoll on another computer.",
         )
     if not target.allow_reboot:
@@ -98,8 +98,8 @@ def hazards(facts: BootFacts, snapshot: Snapshot) -> Iterator[Finding]:
         yield Finding(
             "disk-passphrase",
             "block",
-            f"/etc/crypttab has no key for {', '.join(facts.passphrase_volumes)}, so a boot may wait "
-            "for a passphrase.",
+            f"/etc/crypttab has no key for {', '.join(facts.passphrase_volumes)}, so a boot may "
+            "wait for a passphrase.",
             "Override this if it unlocks by itself, also with other kernel arguments.",
         )
 
@@ -149,8 +149,9 @@ def check_memory(
     if left_bytes < shared_bytes + _SYSTEM_BYTES:
         raise RefusedError(
             "mem",
-            f"mem={text} leaves {size_text(left_bytes)}, too little for {size_text(shared_bytes)} of "
-            f"PostgreSQL's shared memory and {size_text(_SYSTEM_BYTES)} for the system.",
+            f"mem={text} leaves {size_text(left_bytes)}, too little for "
+            f"{size_text(shared_bytes)} of PostgreSQL's shared memory and "
+            f"{size_text(_SYSTEM_BYTES)} for the system.",
             "Raise it, or lower shared_buffers in the same variant.",
         )
 

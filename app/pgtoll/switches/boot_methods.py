@@ -61,7 +61,8 @@ class ByGrub:
         return [release for release in self.facts.kernels if self._entry(release)]
 
     def _entry(self, release: str) -> grub_menu.Entry | None:
-        assert (grub := self.facts.grub)
+        grub = self.facts.grub
+        assert grub
         entries = (grub.default, *grub_menu.flattened(grub.menu))
         return next((entry for entry in entries if entry and entry.boots(release)), None)
 
@@ -114,7 +115,7 @@ class ByKexec:
             arm=f": > pending-kexec &&\n{{ kexec -s {load} ||\nkexec {load}; }}",
             boot="systemctl kexec",
             disarm=(
-                "[ ! -e pending-kexec ] || { kexec_is_empty || kexec -s -u; kexec_is_empty || kexec -u;"
+                "[ ! -e pending-kexec ] || { kexec_is_empty || kexec -s -u || kexec -u;"
                 " kexec_is_empty && rm pending-kexec; } || failed 'unload the kernel for kexec'"
             ),
         )

@@ -26,10 +26,10 @@ def confirmation(prepared: Preparation, target: str, reboots: int) -> str | None
     paragraphs = ["\n".join(listed)]
     if reboots:
         paragraphs.append(
-            f"It will REBOOT {target} {reboots} times: by {prepared.boot_method} for every variant in "
-            "every round, then into its default entry, which is never edited. Everything on it "
-            "goes down each time. Have console access at hand: a kernel that hangs needs a power "
-            "cycle."
+            f"It will REBOOT {target} {reboots} times: by {prepared.boot_method} for every "
+            "variant in every round, then into its default entry, which is never edited. "
+            "Everything on it goes down each time. Have console access at hand: a kernel that "
+            "hangs needs a power cycle."
         )
     elif prepared.needs("restart"):
         paragraphs.append(
@@ -44,8 +44,8 @@ def confirmation(prepared: Preparation, target: str, reboots: int) -> str | None
         "a systemd unit" if keeper.by_systemd else "a background process, which a reboot would end"
     )
     paragraphs.append(
-        f"A lease ({timer}) runs {keeper.restore_path} as {keeper.user} if pgtoll is not heard from "
-        f"for a job's planned time plus {duration_text(keeper.grace_s)}."
+        f"A lease ({timer}) runs {keeper.restore_path} as {keeper.user} if pgtoll is not heard "
+        f"from for a job's planned time plus {duration_text(keeper.grace_s)}."
         + (" That reboots the server too." if reboots else "")
         + " Both are removed afterwards."
     )

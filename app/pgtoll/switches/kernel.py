@@ -137,7 +137,7 @@ def doubts(words: Sequence[str], snapshot: Snapshot) -> Iterator[Finding]:
             yield Finding(
                 "unknown-argument",
                 "block",
-                f"{word} looks like a slip for {close[0]}, and a kernel ignores what it does not know.",
+                f"{word} looks like a slip for {close[0]}, and would be ignored.",
                 "Correct it.",
             )
         elif reason := verification.why_pointless(word, snapshot):

@@ -75,7 +75,7 @@ async def root_shell(site: Site) -> Shell:
 
 def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `vm.swappiness = 1` without quotes as a table within a table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, Mapping):
             flat |= {f"{name}.{rest}": each for rest, each in flattened(value).items()}

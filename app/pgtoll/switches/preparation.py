@@ -31,7 +31,7 @@ class Reading(Frozen):
 class Preparation(Frozen):
     """The journal keeps it, since a changed target can no longer say what it was like."""
 
-    changes: dict[str, Change] = {}
+    changes: dict[str, Change]
     """By variant."""
     before: Snapshot = Snapshot()
     readings: tuple[Reading, ...] = ()
@@ -86,7 +86,8 @@ class _Preparer:
                 if reason := kind.why_not(self._site.target, self._survey.snapshot):
                     raise RefusedError(
                         kind.key,
-                        f"“{variant.name}” cannot set {kind.key} on {self._site.target.name}. {reason}",
+                        f"“{variant.name}” cannot set {kind.key} on {self._site.target.name}. "
+                        + reason,
                         "Remove that switch, or choose another target.",
                     )
                 self.changes[variant.name] += await kind.change(value, self._survey)
@@ -101,7 +102,8 @@ class _Preparer:
         if not whole.steps and not whole.needs:
             return Preparation(changes=self.changes)
         has_postgres = await self._has_postgres()
-        method, kept = None, ()
+        method = None
+        kept: tuple[Step, ...] = ()
         if reboot_count(self._plan):
             boot.check_permission(self._site.target, await self._site.boot_id())
             method = await self._add_boots(has_postgres)
@@ -157,7 +159,11 @@ class _Preparer:
         """Someone may have set these by hand since the last boot."""
         snapshot, undos = self._survey.snapshot, Change()
         governor = (snapshot.cpu.governor or "").partition(",")[0]
-        present = {"smt": snapshot.cpu.smt_control, "governor": governor, "debugfs": {}}
+        present: dict[str, Any] = {
+            "smt": snapshot.cpu.smt_control,
+            "governor": governor,
+            "debugfs": {},
+        }
         for key, value in present.items():
             if KINDS[key].why_not(self._site.target, snapshot) is None:
                 undos += await KINDS[key].change(value, self._survey)

@@ -39,8 +39,8 @@ async def for_boot(site: Site, old_boot_id: str | None, patience_s: float = BOOT
             if old_boot_id is None:
                 raise LinkLostError(reason)
             raise PgtollError(
-                f"{site.target.name} is not back {patience_s / 60:g} minutes after its reboot. {reason} "
-                "Look at its console; after a power cycle it puts itself back."
+                f"{site.target.name} is not back {patience_s / 60:g} minutes after its reboot. "
+                f"{reason} Look at its console; after a power cycle it puts itself back."
             )
         await asyncio.sleep(_RETRY_S)
 

@@ -156,8 +156,8 @@ class SwitchEditor(QWidget):
         self._limits.setText(f"Mitigations cannot be switched here. {why_not}" if why_not else "")
 
     def _list_kernels(self) -> None:
-        assert (target := self._target)
-        shown = self.rows["kernel"]
+        target, shown = self._target, self.rows["kernel"]
+        assert target
 
         def offer(releases: list[str]) -> None:
             if self._target == target and isinstance(shown.field, TextField):

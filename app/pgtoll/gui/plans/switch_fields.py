@@ -33,8 +33,8 @@ class Combo(QComboBox):
             self.setEditable(True)
             self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
             self.setCompleter(None)  # type: ignore[arg-type]
-            assert (line := self.lineEdit())
-            line.setPlaceholderText(placeholder)
+            if line := self.lineEdit():
+                line.setPlaceholderText(placeholder)
 
     def offer(self, choices: Sequence[Choice]) -> None:
         """Keeps what is typed, and tells nobody."""
