@@ -13,6 +13,8 @@ from support.imports import found_in, runs_in, values_in
         ("sep=;\nvariant;value\na;1,5\nb;1.234,25\n", [1.5, 1234.25]),
         ('Results of March\n\nVariant,Value\na,"1,234.5"\n,\nb,2e3\n', [1234.5, 2000]),
         ("variant\tvalue\na\t1 234,5\nb\t−2\n", [1234.5, -2]),
+        ("```csv\nvariant,value\na,1\n```\n", [1]),
+        ("value,unit\n1,Tr\u00e9\n2,Tre\u0301\n", [1, 2]),
         ("variant,value\na,1\nvariant,value\nb,2\n", [1, 2]),
         ("variant,round,value\na,1,1\nb,1,2\nTotal,,3\n", [1, 2]),
         ("# the value of each run\nvalue,variant\n1,a\n# later\n2,b\n", [1, 2]),

@@ -94,6 +94,13 @@ class Trend:
             return f"{points}; finding a change takes {FEWEST_POINTS}"
         return f"no change in {points}"
 
+    @property
+    def medians(self) -> list[float]:
+        """Of the stretches between the changes."""
+        if not self.changes:
+            return [statistics.median(point.value for point in self.series.points)]
+        return [self.changes[0].before, *(change.after for change in self.changes)]
+
     def levels(self, change: Change) -> str:
         before, after = number_text(change.before), number_text(change.after)
         return f"{before} → {after} {self.series.figure.unit}".strip()
@@ -219,7 +226,7 @@ def split_at(
             if point.time is not None:
                 distance = (datetime.fromtimestamp(point.time).date() - day).days
                 if 0 < abs(distance) <= window_days:
-                    sides[distance > 0].append(_as_run(series, point))
+                    sides[distance > 0].append(as_run(series, point, point.run_ids[0]))
                     days.append(distance)
         several_a_day |= len(set(days)) < len(days)
     both = {label: sides for label, sides in groups.items() if all(sides)}
@@ -247,11 +254,12 @@ def split_at(
     return replace(comparison, warnings=(*comparison.warnings, *warnings))
 
 
-def _as_run(series: Series, point: Point) -> Run:
+def as_run(series: Series, point: Point, run_id: int) -> Run:
+    """The point in the place of one of its runs."""
     # A round of its own makes each night one unit, which all its cases share.
     night = None if point.experiment.target is None else 1
     return Run(
-        point.run_ids[0],
+        run_id,
         point.experiment.id,
         0,
         series.case,

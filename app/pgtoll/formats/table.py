@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -34,6 +35,7 @@ UNNAMED_CASE = "result"
 _DELIMITERS = (",", ";", "\t")
 _NO_DELIMITER = "\x1f"
 _HEADER_WITHIN_LINES = 50
+_MARKDOWN_FENCE = "```"
 _VALUE_HEADING = re.compile(r"value(?: *[(\[](.+)[)\]])?", re.IGNORECASE)
 _SPELLINGS = {
     "tps": "tps",
@@ -67,7 +69,8 @@ class _Row:
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip()
+    # macOS writes é as two characters, which would make one variant two.
+    cell = unicodedata.normalize("NFC", cell.strip())
     found = _TEXT_FORMULA.fullmatch(cell)
     return found[1] if found else _GUARDED.sub("", cell)
 
@@ -120,7 +123,7 @@ def _rows(records: list[tuple[int, list[str]]], remarks: list[str]) -> list[_Row
     rows = []
     for line, cells in body:
         filled = [cell for cell in cells if cell]
-        if not filled or cells == headings:
+        if not filled or cells == headings or filled == [_MARKDOWN_FENCE]:
             continue
         if any(cells[len(columns) :]) and not cells[0].startswith("# "):
             raise FormatError(

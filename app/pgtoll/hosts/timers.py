@@ -203,7 +203,13 @@ class Cron:
         return "" if is_absent else _check(done)
 
     def labels(self) -> list[dict[str, str]]:
-        return _labels_in(self._table()) if self.is_available() else []
+        try:
+            return _labels_in(self._table()) if self.is_available() else []
+        except PgtollError as error:
+            # A user whom cron.allow shuts out can still have timers.
+            if re.search("not allowed|Permission denied", str(error)):
+                return []
+            raise
 
     def _replace(self, name: str, text: str) -> None:
         table = self._table()

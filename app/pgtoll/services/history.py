@@ -11,11 +11,12 @@ from typing import Any
 from pgtoll.analysis.figures import value_text
 from pgtoll.formats.text import decode, is_binary, plain
 from pgtoll.model.errors import InputError
-from pgtoll.model.experiment import ACTIVE, Experiment, LogEntry
+from pgtoll.model.experiment import ACTIVE, RESUMABLE, Experiment, LogEntry
 from pgtoll.model.history import ExperimentFilter, RunFilter
 from pgtoll.model.job import Job
 from pgtoll.model.run import Run, Sample
 from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.target import SANDBOX
 from pgtoll.model.units import count_text, number_text, time_text
 from pgtoll.services.workspace import Workspace
 
@@ -199,10 +200,13 @@ def delete(workspace: Workspace, experiment_ids: Sequence[int]) -> None:
     with store.database.write():
         for experiment_id in experiment_ids:
             experiment = store.experiments.get(experiment_id)
-            if experiment.status in ACTIVE:
+            # Stopping clears away what it left on its target, unless that is gone.
+            target = experiment.target or ""
+            has_target = target == SANDBOX or store.targets.get(target) is not None
+            if experiment.status in ACTIVE or (experiment.status in RESUMABLE and has_target):
                 raise InputError(
-                    f"“{experiment.name}” is {experiment.status}, so it cannot be deleted. "
-                    "Stop it on the Live page first."
+                    f"“{experiment.name}” has not ended, so it cannot be deleted. "
+                    f"Stop it first, in Live or with `pgtoll stop {experiment.id}`."
                 )
             store.experiments.remove(experiment_id)
 

@@ -2,15 +2,25 @@
 
 import hashlib
 import re
-import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from pgtoll.hosts import timers
 from pgtoll.hosts.timers import DAYS, Method, Timer
 from pgtoll.model.errors import InputError, PgtollError
+from pgtoll.model.experiment import Experiment
+from pgtoll.runner.process import own_command
+from pgtoll.services import plans, targets
 from pgtoll.services.workspace import Workspace
 
 __all__ = ["DAYS", "Method"]
+
+NIGHTLY_WATCH = "nightly-watch"
+NO_SCHEDULER = (
+    "Neither systemd's user manager nor cron is available on this computer. Install cron, or "
+    "have another scheduler start `pgtoll run PLAN --target NAME --yes`."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,60 @@ def methods() -> list[Method]:
     return [name for name, scheduler in timers.SCHEDULERS.items() if scheduler.is_available()]
 
 
+def plan_choices(workspace: Workspace) -> dict[str, str]:
+    """Each preset's and saved plan's title by its reference, the nightly watch first."""
+    presets = {key: f"{plan['name']} (preset)" for key, plan in plans.presets().items()}
+    saved = {name: name for name in plans.saved(workspace)}
+    return {NIGHTLY_WATCH: presets[NIGHTLY_WATCH]} | presets | saved
+
+
+def plan_file_of(workspace: Workspace, experiment: Experiment) -> str:
+    """Writes an experiment's plan as it ran, under its present name, so that its trend goes on."""
+    path = workspace.home / f"plan-of-experiment-{experiment.id}.toml"
+    plans.write_file(plans.from_text(experiment.plan_toml or "") | {"name": experiment.name}, path)
+    return str(path)
+
+
+def _reference(plan: str) -> str:
+    """A scheduler starts in another folder."""
+    with suppress(OSError):
+        if Path(plan).is_file():
+            return str(Path(plan).absolute())
+    return plan
+
+
+def checked(
+    workspace: Workspace, plan: str, target: str, at: str, day: str | None, method: str | None
+) -> Schedule:
+    """Finds now what would otherwise fail unseen at night."""
+    plans.checked(plans.find(workspace, plan), plan)
+    targets.get(workspace, target)
+    known = {str(name): name for name in timers.SCHEDULERS}
+    if method is None and (method := next(iter(methods()), None)) is None:
+        raise PgtollError(NO_SCHEDULER)
+    if method not in known:
+        raise InputError(f"“{method}” is not a scheduler. Use {' or '.join(known)}.")
+    day = day and day.lower()
+    timer = _timer(workspace, Schedule(plan, target, at.strip(), day, known[method]))
+    return Schedule(_reference(plan), target, timer.at, day, known[method])
+
+
+def cautions(workspace: Workspace, schedule: Schedule) -> list[str]:
+    """What to know before agreeing to it."""
+    plan, found = plans.checked(plans.find(workspace, schedule.plan)), []
+    if any(variant.switches for variant in plan.variants):
+        reboots = ", and reboots it," if plans.estimate(plan).reboots else ""
+        found.append(f"The plan changes {schedule.target}{reboots} each time, without asking.")
+    if plans.commands_to_approve(plan):
+        found.append("The plan's own commands will run each time, without asking.")
+    if targets.get(workspace, schedule.target).ssh:
+        found.append(
+            "A scheduled run has no SSH agent and cannot ask for a password. "
+            "Give the target a key file that needs no passphrase."
+        )
+    return found
+
+
 def _timer_name(workspace: Workspace, plan: str, target: str) -> str:
     digest = hashlib.sha256(repr((str(workspace.home), plan, target)).encode()).hexdigest()
     words = re.findall("[a-z0-9]+", f"{plan.rpartition('/')[2]} {target}".lower())
@@ -46,10 +110,7 @@ def _timer(workspace: Workspace, schedule: Schedule) -> Timer:
         raise InputError(f"“{schedule.at}” is not a time of day. Write it like 02:30.")
     if schedule.day is not None and schedule.day not in DAYS:
         raise InputError(f"“{schedule.day}” is not a day. Use one of: {', '.join(DAYS)}.")
-    program = (
-        [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "pgtoll"]
-    )
-    command = [*program, "run", f"--target={schedule.target}", "--yes", "--", schedule.plan]
+    command = [*own_command(), "run", f"--target={schedule.target}", "--yes", "--", schedule.plan]
     if not all(word.isprintable() for word in (*command, str(workspace.home))):
         raise InputError("A name or path with a line break or tab cannot be scheduled. Rename it.")
     name = _timer_name(workspace, schedule.plan, schedule.target)
@@ -98,10 +159,13 @@ def _matching(workspace: Workspace, plan: str, target: str) -> list[Schedule]:
     return [each for each in installed(workspace) if (each.plan, each.target) == (plan, target)]
 
 
-def remove(workspace: Workspace, plan: str, target: str) -> None:
-    if not (found := _matching(workspace, plan, target)):
+def remove(workspace: Workspace, plan: str, target: str) -> list[Schedule]:
+    # The plan's file may be gone by now.
+    references = (plan, str(Path(plan).absolute()))
+    if not (found := next(filter(None, (_matching(workspace, r, target) for r in references)), [])):
         raise InputError(
             f"“{plan}” is not scheduled on {target}. `pgtoll schedule list` shows what is."
         )
     for each in found:
-        timers.SCHEDULERS[each.method].remove(_timer_name(workspace, plan, target))
+        timers.SCHEDULERS[each.method].remove(_timer_name(workspace, each.plan, target))
+    return found

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import (
     QDialog,
     QFileDialog,
     QFormLayout,
+    QGridLayout,
     QLineEdit,
     QSizePolicy,
     QSplitter,
@@ -64,6 +65,14 @@ def line_edit(name: str, text: str = "", hint: str = "") -> QLineEdit:
     edit.setAccessibleName(name)
     edit.setPlaceholderText(hint)
     return edit
+
+
+def add_field(
+    grid: QGridLayout, line: int, place: int, span: int, text: str, field: QWidget
+) -> None:
+    grid.addWidget(widgets.label(text, wrap=False), line, place)
+    grid.addWidget(field, line, place + 1, 1, span)
+    grid.setColumnStretch(place + 1, 1)
 
 
 def file_dialog(parent: QWidget, title: str, suggestion: str = "") -> QFileDialog:

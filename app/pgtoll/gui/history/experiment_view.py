@@ -95,6 +95,7 @@ class ExperimentView(QWidget):
         self.menu = QMenu(self)
         self.more.setMenu(self.menu)
         self.describe = self._action("Name, tags and notes…", "pencil", self._describe, "F2")
+        self.live = self._action("Open in Live", "pulse", self.watch.click)
         self.schedule = self._action(
             "Schedule…", "calendar-clock", lambda: self.schedule_wanted.emit(self._first)
         )
@@ -149,6 +150,7 @@ class ExperimentView(QWidget):
         self.resume.setVisible(alone and first.status in RESUMABLE)
         self.again.setVisible(has_plan and first.status not in ACTIVE)
         self.schedule.setEnabled(has_plan and not first.bundled)
+        self.live.setEnabled(has_plan and not first.bundled)
         self.describe.setEnabled(alone)
         self.bundle.setEnabled(alone)
         self.tabs.setVisible(alone)

@@ -101,9 +101,7 @@ class ImportDialog(QDialog):
             (1, 0, 3, "Import into experiment", self.name),
             (1, 4, 1, "Baseline", self.baseline),
         ):
-            form.addWidget(widgets.label(text, wrap=False), line, place)
-            form.addWidget(field, line, place + 1, 1, span)
-            form.setColumnStretch(place + 1, 1)
+            controls.add_field(form, line, place, span, text, field)
         layout = QVBoxLayout(self)
         layout.addLayout(sources)
         layout.addWidget(self.preview, 1)

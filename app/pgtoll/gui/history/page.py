@@ -130,7 +130,6 @@ class HistoryPage(QWidget):
     def _follow_selection(self) -> None:
         rows = self.experiments.rows
         chosen = rows.chosen()
-        self.view.menu.setEnabled(bool(chosen))
         for action in self.view.menu.actions():
             action.setVisible(bool(chosen))
         if chosen:
