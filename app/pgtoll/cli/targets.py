@@ -1,5 +1,184 @@
 """Commands for targets."""
 
+import dataclasses
+from enum import StrEnum
+from typing import Annotated, Any
+
 import typer
 
+from pgtoll.cli.common import (
+    EXIT_FAILED,
+    Json,
+    Yes,
+    confirm,
+    print_json,
+    print_table,
+    say,
+    workspace,
+)
+from pgtoll.cli.contact import contact
+from pgtoll.model.units import size_text
+
 app = typer.Typer()
+target_app = typer.Typer(help="Register, check and restore servers.", no_args_is_help=True)
+app.add_typer(target_app, name="target")
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The target's name.")]
+
+
+class BootMethod(StrEnum):
+    auto = "auto"
+    grub = "grub"
+    kexec = "kexec"
+
+
+def _text(help_text: str, metavar: str) -> Any:
+    return typer.Option(help=help_text, metavar=metavar)
+
+
+@target_app.command()
+def add(
+    name: Name,
+    ssh: Annotated[
+        str | None, _text("Or an alias. Default: this computer.", "[USER@]HOST[:PORT]")
+    ] = None,
+    identity: Annotated[str | None, _text("A private key.", "FILE")] = None,
+    known_hosts: Annotated[str | None, _text("Instead of ~/.ssh/known_hosts.", "FILE")] = None,
+    ssh_config: Annotated[str | None, _text("Instead of ~/.ssh/config.", "FILE")] = None,
+    dsn: Annotated[
+        str | None, typer.Option(help="A libpq string or URI, as seen from the target.")
+    ] = None,
+    managed: Annotated[bool, typer.Option("--managed", help="The database has no shell.")] = False,
+    load_host: Annotated[str | None, _text("Generates the load.", "[USER@]HOST[:PORT]")] = None,
+    system_user: Annotated[str | None, _text("Run database programs as this user.", "USER")] = None,
+    bin_dir: Annotated[str | None, _text("Where pgbench and psql are.", "DIR")] = None,
+    work_dir: Annotated[str, _text("For the lock and the jobs' files.", "DIR")] = "/var/tmp",
+    allow_reboot: Annotated[
+        bool, typer.Option("--allow-reboot", help="Plans may reboot it.")
+    ] = False,
+    boot_method: Annotated[BootMethod, typer.Option(help="How to boot once.")] = BootMethod.auto,
+    stop_command: Annotated[str | None, _text("Stops PostgreSQL.", "COMMAND")] = None,
+    start_command: Annotated[str | None, _text("Starts PostgreSQL.", "COMMAND")] = None,
+    lease_grace_s: Annotated[
+        int,
+        typer.Option(
+            "--lease-grace",
+            metavar="SECONDS",
+            help="How long past a job's planned time it waits before it restores itself.",
+        ),
+    ] = 600,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite one of that name.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Register a target without contacting it."""
+    given = dict(locals(), boot_method=boot_method.value)
+    from pgtoll.model.target import Target
+    from pgtoll.services import targets
+
+    opened = workspace()
+    target = Target(**{field: given[field] for field in Target.model_fields if field in given})
+    exists = opened.store.targets.get(name.strip()) is not None
+    if remark := targets.save(opened, target, is_new=not (replace and exists)):
+        say(remark)
+    if as_json:
+        print_json(targets.get(opened, name.strip()).model_dump())
+
+
+@target_app.command("list")
+def list_targets(as_json: Json = False) -> None:
+    """List the targets, with what each last showed."""
+    from pgtoll.analysis.exposure import summary
+    from pgtoll.services import restoration, targets
+
+    opened = workspace()
+    changed = restoration.unrestored(opened)
+    listed = targets.listed(opened)
+    if as_json:
+        print_json(
+            [each.model_dump() | {"unrestored": changed.get(each.name, [])} for each in listed]
+        )
+        return
+    rows = [(t.name, t.address, summary(opened.store.snapshots.latest(t.name))) for t in listed]
+    print_table(("Name", "Address", "Mitigations"), rows)
+    for name, changes in changed.items():
+        what = "; ".join(changes)
+        say(f"{name} is NOT in its original state ({what}). Run `pgtoll target restore`.")
+
+
+@target_app.command()
+def remove(name: Name, yes: Yes = False, as_json: Json = False) -> None:
+    """Forget a target. Its results stay."""
+    from pgtoll.services import targets
+
+    targets.remove(workspace(), name)
+    if as_json:
+        print_json({"removed": name})
+
+
+@target_app.command()
+def test(name: Name, as_json: Json = False) -> None:
+    """Check SSH, PostgreSQL and pgbench, one by one."""
+    from pgtoll.services import connection_test, targets
+
+    opened = workspace()
+    checks = contact(opened, lambda: connection_test.test(opened, targets.get(opened, name)))
+    if as_json:
+        print_json([dataclasses.asdict(check) for check in checks])
+    else:
+        print_table(("Check", "State", ""), map(dataclasses.astuple, checks))
+    if any(check.state == "failed" for check in checks):
+        raise typer.Exit(EXIT_FAILED)
+
+
+@target_app.command()
+def restore(
+    name: Name,
+    write_off: Annotated[
+        bool, typer.Option("--write-off", help="Only forget the changes: the server is gone.")
+    ] = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Undo whatever an interrupted experiment left changed."""
+    from pgtoll.services import restoration, targets
+
+    opened = workspace()
+    targets.get(opened, name)
+    if write_off:
+        confirm(f"Forget how to restore {name}? pgtoll will not be able to put it back.", yes)
+        restoration.write_off(opened, name)
+    elif contact(opened, lambda: restoration.restore(opened, name, say)):
+        say(f"{name} is verified to be in its original state.")
+    else:
+        say(f"Nothing on {name} needs restoring.")
+    if as_json:
+        print_json({"target": name, "restored": not write_off})
+
+
+@target_app.command("data-sets")
+def data_sets(
+    name: Name,
+    remove: Annotated[list[str] | None, _text("Drop this data set.", "DATABASE")] = None,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """List the databases that pgtoll has made on a target, or remove some."""
+    from functools import partial
+
+    from pgtoll.services import targets
+
+    opened = workspace()
+    for database in remove or ():
+        confirm(f"Drop the data set {database} on {name}?", yes)
+        contact(opened, partial(targets.remove_data_set, opened, name, database))
+    found = contact(opened, lambda: targets.list_data_sets(opened, name))
+    if as_json:
+        print_json([dataclasses.asdict(each) for each in found])
+    else:
+        print_table(
+            ("Database", "Holds", "Size", "Complete"),
+            [
+                (d.database, d.title, size_text(d.size_bytes), "yes" if d.complete else "no")
+                for d in found
+            ],
+        )

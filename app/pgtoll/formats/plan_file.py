@@ -21,7 +21,9 @@ LONGEST_NAME = 200
 class PlanError(InputError):
     def __init__(self, problems: list[Problem], source: str = "The plan") -> None:
         listed = "".join(f"\n  {problem}" for problem in problems)
-        super().__init__(f"{source} cannot be used:{listed if len(problems) > 1 else f' {problems[0]}'}")
+        super().__init__(
+            f"{source} cannot be used:{listed if len(problems) > 1 else f' {problems[0]}'}"
+        )
         self.problems = problems
 
 
@@ -79,7 +81,9 @@ def problems(document: Document) -> list[Problem]:
     for index, name in enumerate(names):
         path = ("variants", index, "name")
         if not isinstance(name, str) or not name.strip() or len(name) > LONGEST_NAME:
-            found.append(Problem(path, f"Give the variant a name of 1 to {LONGEST_NAME} characters."))
+            found.append(
+                Problem(path, f"Give the variant a name of 1 to {LONGEST_NAME} characters.")
+            )
         elif name in names[:index]:
             found.append(Problem(path, f"Another variant is named “{name}”. Choose another name."))
     return found

@@ -52,6 +52,8 @@ class Ending:
     status: int | None
     """None when it was killed, the machine went down, or the disk was full."""
     timed_out: bool = False
+    age_s: int = 0
+    """How long ago it ended."""
 
 
 def private_folder(path: str) -> str:
@@ -123,10 +125,14 @@ class Detached:
         return (await self.shell.run(script, timeout_s=600)).data
 
     async def ending(self) -> Ending:
-        script = f"{self._enter}[ -e timed_out ] && echo late; read -r s < status; echo $s"
-        words = (await self.shell.run(script)).text.split()
-        status = int(words[-1]) if words and words[-1].isdecimal() else None
-        return Ending(status, timed_out="late" in words)
+        output = await self.shell.run(
+            f"{self._enter}[ -e timed_out ] && echo late; read -r s < status && "
+            'now=$(date +%s) && echo "$s $((now - $(date -r status +%s || echo "$now")))"'
+        )
+        words = output.text.split()
+        if len(words) < 2:
+            return Ending(None, "late" in words)
+        return Ending(int(words[-2]), "late" in words, max(int(words[-1]), 0))
 
     async def kill(self) -> None:
         """Gives it most of a second to tidy up. Nothing of it is left afterwards."""

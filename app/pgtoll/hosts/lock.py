@@ -49,11 +49,8 @@ class HostLock:
         )
         if not text:
             return None
-        found = _RECORD.match(text)
-        if found:
-            holder = Holder(found[1], found[2], int(found[3]), int(found[4]) - int(text.split()[-1]))
-            if holder.left_s > 0 and (is_at_work(holder) or await self._has_job(holder)):
-                return holder
+        if holder := await self._holder_in(text, is_at_work):
+            return holder
         if "\n" in text.strip() and not await self._remove(quote(text.partition("\n")[0])):
             raise PgtollError(
                 f"The lock {self._name} on {self._shell.name} was left behind by another user. "
@@ -61,9 +58,20 @@ class HostLock:
             )
         return await self.take(experiment_uid, pid, for_s, is_at_work)
 
+    async def holder(self, is_at_work: Callable[[Holder], bool]) -> Holder | None:
+        output = await self._shell.run(f"readlink {self._path}; date +%s")
+        return await self._holder_in(output.text, is_at_work)
+
+    async def _holder_in(self, text: str, is_at_work: Callable[[Holder], bool]) -> Holder | None:
+        if not (found := _RECORD.match(text)):
+            return None
+        holder = Holder(found[1], found[2], int(found[3]), int(found[4]) - int(text.split()[-1]))
+        in_force = holder.left_s > 0 and (is_at_work(holder) or await self._has_job(holder))
+        return holder if in_force else None
+
     async def _has_job(self, holder: Holder) -> bool:
         # The brackets keep grep from finding itself.
-        search = f"grep -qsa 'pgtoll[-]{holder.experiment_uid}/' /proc/[0-9]*/cmdline"
+        search = f"grep -qsa 'pgtoll[-]{holder.experiment_uid}[./]' /proc/[0-9]*/cmdline"
         return not (await self._shell.run(search)).status
 
     async def release(self, experiment_uid: str) -> None:

@@ -44,3 +44,5 @@ class Job:
     snapshot_after_id: int | None = None
     started_at: float | None = None
     ended_at: float | None = None
+    retry_of: int | None = None
+    """The job whose place in the schedule it takes."""

@@ -24,7 +24,8 @@ for folder in /var/run/postgresql /run/postgresql /tmp; do
     [ -z "$host" ] && [ -S "$folder/.s.PGSQL.$port" ] && host=$folder
 done
 [ -z "$host" ] && [ -d /var/run/postgresql ] && host=/var/run/postgresql
-printf '%s\\n' "${{host:-/tmp}}" "$port" "${{PGUSER:-$(id -un)}}" "${{PGDATABASE:-postgres}}" "$HOME"
+user=${{PGUSER:-$(id -un)}}
+printf '%s\\n' "${{host:-/tmp}}" "$port" "$user" "${{PGDATABASE:-postgres}}" "$HOME"
 cat -- {passfile} 2>/dev/null
 """
 

@@ -28,7 +28,7 @@ _CONNECT_TIMEOUT_S = 30
 _PASSING = ("starting up", "shutting down", "recovery mode", "not yet accepting", "closed the conn")
 _REMEDIES = {
     "Peer authentication": "Log in as that user, or set the target's system user to it.",
-    "pg_hba.conf": "Add a line for this connection to pg_hba.conf, or change host, user or sslmode.",
+    "pg_hba.conf": "Allow this connection in pg_hba.conf, or change host, user or sslmode.",
     "does not exist": "Name an existing user and dbname in the connection string.",
     "certificate": "Check host, sslmode and the certificate files in the connection string.",
     "too many": "Close other sessions, or raise max_connections.",
@@ -88,7 +88,7 @@ async def connect(
         return Connection(await asyncio.to_thread(_open, access, changes, tunnel), tunnel)
     except OSError as error:
         tunnel.close()
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else str(error)
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         raise ServerDownError(
             f"{doing}: {reason}. Check that it runs, and the connection string's host and port."
         ) from error

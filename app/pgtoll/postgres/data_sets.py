@@ -83,7 +83,9 @@ def _creating(database: str) -> str:
 
 def _marking(data_set: DataSet, database: str, complete: bool) -> str:
     stored = StoredDataSet(database, data_set.key, data_set.title, complete)
-    return f"COMMENT ON DATABASE {identifier(database)} IS {literal(_MARK + json.dumps(vars(stored)))}"
+    return (
+        f"COMMENT ON DATABASE {identifier(database)} IS {literal(_MARK + json.dumps(vars(stored)))}"
+    )
 
 
 def statements(data_set: DataSet, database: str, *, replace: bool) -> str:

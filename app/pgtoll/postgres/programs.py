@@ -47,7 +47,7 @@ async def find_program(
         candidates = f'{installed} "$(command -v {name})"'
     output = await shell.run(
         f'for p in {candidates}; do [ -x "$p" ] && v=$("$p" --version) && '
-        "printf '%s\\t%s\\n' \"$p\" \"$v\"; done"
+        'printf \'%s\\t%s\\n\' "$p" "$v"; done'
     )
     found = [
         Program(path, version)

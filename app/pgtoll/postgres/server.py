@@ -70,7 +70,9 @@ class Server:
 
         changes = await self.changes(database, settings or {})
         try:
-            return await connect(await self._shell(), await self.access(), changes, self._target.name)
+            return await connect(
+                await self._shell(), await self.access(), changes, self._target.name
+            )
         except ServerDownError:
             # The socket's folder is a guess while the server is down.
             self._access = None

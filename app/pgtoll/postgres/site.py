@@ -58,6 +58,16 @@ class Site:
             if shell:
                 await shell.close()
 
+    async def reach(self) -> None:
+        """Logs in to each machine."""
+        for shell in dict.fromkeys((self.near, self._load)):
+            assert shell
+            await shell.run(":")
+
+    async def shells(self) -> list[Shell]:
+        """Each one in which jobs may run."""
+        return list(dict.fromkeys((await self.load_shell(), self.near)))
+
     @property
     def has_load_host(self) -> bool:
         """Whether the load comes from another machine than the database's."""
@@ -123,7 +133,9 @@ class Site:
         return {"PGPASSWORD": password} if password else {}
 
     async def boot_id(self, shell: Shell | None = None) -> str | None:
-        output = await (shell or self.near).run("read -r b < /proc/sys/kernel/random/boot_id; echo $b")
+        output = await (shell or self.near).run(
+            "read -r b < /proc/sys/kernel/random/boot_id; echo $b"
+        )
         return output.text.strip() or None
 
     async def snapshot(self, *, with_postgres: bool = True) -> Snapshot:

@@ -41,7 +41,11 @@ def sweep(store: Store) -> list[Experiment]:
             now = store.experiments.get(experiment.id)
             if now.status in ACTIVE and not is_alive(now):
                 store.experiments.update(
-                    now.id, status="interrupted", runner_pid=None, activity=INTERRUPTED, progress=None
+                    now.id,
+                    status="interrupted",
+                    runner_pid=None,
+                    activity=INTERRUPTED,
+                    progress=None,
                 )
                 store.experiments.write_log(now.id, "error", INTERRUPTED)
     return at_work

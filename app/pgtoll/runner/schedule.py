@@ -1,9 +1,11 @@
 """The order of an experiment's jobs. It follows from the plan and the seed alone."""
 
+import dataclasses
+import itertools
 import random
 from collections.abc import Iterable, Sequence
 
-from pgtoll.model.job import JobSpec, ScheduledJob
+from pgtoll.model.job import Job, JobSpec, ScheduledJob
 from pgtoll.model.run import Result
 from pgtoll.store.store import Store
 
@@ -20,10 +22,20 @@ def schedule(
     ]
 
 
-def enter(store: Store, experiment_id: int, jobs: Iterable[ScheduledJob]) -> None:
+def enter(
+    store: Store, experiment_id: int, jobs: Iterable[ScheduledJob], retry_of: int | None = None
+) -> None:
     """Stores them, each with a pending run for every case that is known."""
     with store.database.write():
         for scheduled in jobs:
-            job = store.jobs.get(store.jobs.add(experiment_id, scheduled))
+            job = store.jobs.get(store.jobs.add(experiment_id, scheduled, retry_of=retry_of))
             for case in scheduled.spec.cases:
                 store.runs.add(job, Result(case, "pending"))
+
+
+def settle(store: Store, jobs: Sequence[Job], specs: Sequence[JobSpec]) -> None:
+    """Gives jobs that have not started the sizes that were worked out anew."""
+    with store.database.write():
+        for job, spec in zip(jobs, itertools.cycle(specs), strict=False):
+            if spec.cases == job.spec.cases:
+                store.jobs.update(job.id, spec=dataclasses.asdict(spec))

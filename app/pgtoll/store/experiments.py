@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pgtoll.model.errors import InputError, Question
-from pgtoll.model.experiment import Experiment, ExperimentStatus, Level, LogEntry
+from pgtoll.model.experiment import Experiment, ExperimentStatus, Level, LogEntry, Request
 from pgtoll.store.database import Database
 from pgtoll.store.schema import experiments, log
 
@@ -53,6 +53,13 @@ class Experiments:
         if found := self._select(experiments.c.id == experiment_id):
             return found[0]
         raise InputError(f"There is no experiment {experiment_id}. It may have been deleted.")
+
+    def request(self, experiment_id: int) -> Request | None:
+        """A runner asks several times a second."""
+        with self._database.read() as connection:
+            query = "SELECT request FROM experiments WHERE id = ?"
+            found: Request | None = connection.exec_driver_sql(query, (experiment_id,)).scalar()
+            return found
 
     def find(self, reference: str) -> Experiment:
         """By id, else the newest of that name."""

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pgtoll.model.job import Job, JobSpec, JobStatus, ScheduledJob
 from pgtoll.model.run import Case
 from pgtoll.store.database import Database
-from pgtoll.store.schema import jobs, outputs
+from pgtoll.store.schema import jobs, outputs, runs
 
 
 def job_from(row: sa.Row[Any]) -> Job:
@@ -59,6 +59,27 @@ class Jobs:
         with self._database.read() as connection:
             row = connection.execute(query.order_by(jobs.c.id).limit(1)).first()
             return job_from(row) if row else None
+
+    def close_pending(self, experiment_id: int, reason: str) -> None:
+        """Marks all that has not started as stopped."""
+        with self._database.write() as connection:
+            for table, values in (
+                (jobs, {"status": "done"}),
+                (runs, {"status": "stopped", "warnings": [reason]}),
+            ):
+                connection.execute(
+                    sa.update(table)
+                    .where(table.c.experiment_id == experiment_id, table.c.status == "pending")
+                    .values(**values)
+                )
+
+    def reopen(self, job_id: int) -> None:
+        """Makes one pending again that never started."""
+        with self._database.write() as connection:
+            self.update(job_id, status="pending", ended_at=None)
+            connection.execute(
+                sa.update(runs).where(runs.c.job_id == job_id).values(status="pending", warnings=[])
+            )
 
     def append_output(self, job_id: int, name: str, offset_bytes: int, data: bytes) -> None:
         with self._database.write() as connection:

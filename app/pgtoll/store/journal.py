@@ -44,6 +44,13 @@ class Journal:
         with self._database.read() as connection:
             return [JournalEntry(**row._asdict()) for row in connection.execute(query)]
 
+    def was_restored_between(self, experiment_uid: str, start: float, end: float) -> bool:
+        query = sa.select(journal.c.id).where(
+            journal.c.experiment_uid == experiment_uid, journal.c.restored_at.between(start, end)
+        )
+        with self._database.read() as connection:
+            return connection.scalar(query) is not None
+
     def mark_restored(self, target: str) -> None:
         statement = sa.update(journal).where(
             journal.c.target == target, journal.c.restored_at.is_(None)

@@ -110,6 +110,7 @@ jobs = Table(
     Column("snapshot_after_id", Integer, sa.ForeignKey("snapshots.id")),
     Column("started_at", Float),
     Column("ended_at", Float),
+    Column("retry_of", Integer),
     # Of an imported file's content, so that importing it again adds nothing.
     Column("source_digest", Text),
     sqlite_autoincrement=True,

@@ -24,8 +24,10 @@ class Voice(Protocol):
     def log(self, text: str, level: Level = "info") -> None: ...
 
 
-def experiment_folder(site: Site, uid: str) -> str:
-    return f"{site.target.work_dir.rstrip('/')}/pgtoll-{uid}"
+def experiment_folder(site: Site, shell: Shell, uid: str) -> str:
+    """It is private, so each user who runs jobs has one."""
+    owner = ".sudo" if shell.sudo_user else ""
+    return f"{site.target.work_dir.rstrip('/')}/pgtoll-{uid}{owner}"
 
 
 def application_name(uid: str) -> str:
@@ -44,9 +46,9 @@ class Context:
     steps: tuple[str, ...] = ()
     """The plan's `before_each_run`."""
 
-    @property
-    def folder(self) -> str:
-        return f"{experiment_folder(self.site, self.uid)}/job-{self.job_id}"
+    def folder(self, shell: Shell) -> str:
+        """The job's own, where its script runs."""
+        return f"{experiment_folder(self.site, shell, self.uid)}/job-{self.job_id}"
 
     async def conninfo(self, database: str | None, *, measured: bool = True) -> str:
         """Only what is measured runs with the variant's settings."""
@@ -55,7 +57,7 @@ class Context:
 
     def task(self, shell: Shell, name: str) -> Detached:
         """A process that serves this job. Stop and Skip end it with the job."""
-        return Detached(shell, f"{self.folder}-{name}")
+        return Detached(shell, f"{self.folder(shell)}-{name}")
 
 
 async def carry_out(

@@ -99,7 +99,7 @@ class WorkloadKind(ABC, Generic[P]):
         """Where its jobs run."""
         return await site.load_shell()
 
-    async def prepare(self, context: Context, spec: JobSpec) -> None:  # noqa: B027
+    async def prepare(self, context: Context, spec: JobSpec) -> None:
         """Loads what is missing. Comes before the plan's steps."""
 
     async def preparation(self, context: Context, spec: JobSpec) -> list[Command]:
@@ -113,5 +113,5 @@ class WorkloadKind(ABC, Generic[P]):
     @abstractmethod
     def reader(self, spec: JobSpec) -> Reader: ...
 
-    async def clean_up(self, context: Context, spec: JobSpec) -> None:  # noqa: B027
+    async def clean_up(self, context: Context, spec: JobSpec) -> None:
         """After the job's process has gone, however it ended. Its folder is still there."""

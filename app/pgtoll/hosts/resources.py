@@ -1,0 +1,35 @@
+"""How much a machine has to spare."""
+
+from shlex import quote
+
+from pgtoll.hosts.shell import Shell
+
+_IDLE_COLUMNS = (3, 4)
+
+
+async def free_bytes(shell: Shell, path: str) -> int | None:
+    """On the disk that holds the path, or its nearest parent that this user can reach."""
+    output = await shell.run(
+        f'p={quote(path)}; until df -Pk -- "$p" 2>/dev/null; do '
+        'q=$(dirname -- "$p"); [ "$q" = "$p" ] && exit 1; p=$q; done'
+    )
+    # A device or a mount point may hold spaces; the column before the percentage is ours.
+    words = output.text.strip().rpartition("\n")[2].split()
+    before = [words[i - 1] for i, word in enumerate(words) if i and word.endswith("%")]
+    return int(before[0]) * 1024 if before and before[0].isdecimal() else None
+
+
+async def most_open_files(shell: Shell) -> int | None:
+    """None where there is no limit."""
+    text = (await shell.run("ulimit -Hn")).text.strip()
+    return int(text) if text.isdecimal() else None
+
+
+async def busy_share(shell: Shell) -> float | None:
+    """Of all CPUs, over half a second."""
+    output = await shell.run("head -n 1 /proc/stat && sleep 0.5 && head -n 1 /proc/stat")
+    if output.status:
+        return None
+    first, second = ([int(n) for n in line.split()[1:9]] for line in output.text.splitlines())
+    ticks = [after - before for before, after in zip(first, second, strict=True)]
+    return 1 - sum(ticks[column] for column in _IDLE_COLUMNS) / sum(ticks) if sum(ticks) else None

@@ -1,0 +1,95 @@
+"""Stores a job's output together with what it means, so that nothing is lost or doubled."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pgtoll.hosts.detached import Detached, Ending
+from pgtoll.hosts.lines import Lines
+from pgtoll.model.job import Job
+from pgtoll.model.run import Case, MetricPoint, Result, RunStatus, Sample
+from pgtoll.store.store import Store
+from pgtoll.workloads.kind import Event, Sampled
+from pgtoll.workloads.kinds import KINDS
+
+_OPEN: tuple[RunStatus, ...] = ("pending", "running")
+
+
+class Collector:
+    """Starts from what is stored. Make a new one after any error."""
+
+    def __init__(self, store: Store, job: Job) -> None:
+        self._store = store
+        self._job = job
+        self._reader = KINDS[job.spec.kind].reader(job.spec)
+        self._run_ids = {run.case: run.id for run in store.runs.of_job(job.id)}
+        self._lines: dict[str, Lines] = defaultdict(Lines)
+        stored = store.jobs.output(job.id)
+        names = (*self._reader.followed, *self._reader.collected)
+        self._stored_bytes = {name: len(stored.get(name, b"")) for name in names}
+        for name in self._reader.followed:
+            # Only the reader's state is wanted: these events are in the store already.
+            self._events(name, stored.get(name, b""))
+
+    def _events(self, name: str, data: bytes) -> list[Event]:
+        return [event for line in Lines.texts(data) for event in self._reader.feed(name, line)]
+
+    async def follow(self, process: Detached) -> None:
+        offsets_bytes = {name: self._stored_bytes[name] for name in self._reader.followed}
+        await process.follow(offsets_bytes, self._take)
+
+    def _take(self, name: str, chunk: bytes) -> None:
+        self._keep(name, self._lines[name].whole(chunk))
+
+    def _keep(self, name: str, data: bytes) -> None:
+        if data:
+            with self._store.database.write():
+                self._store.jobs.append_output(self._job.id, name, self._stored_bytes[name], data)
+                if name in self._reader.followed:
+                    self.record(self._events(name, data))
+            self._stored_bytes[name] += len(data)
+
+    async def fetch_rest(self, process: Detached) -> None:
+        """Once the process has ended."""
+        for name, offset_bytes in dict(self._stored_bytes).items():
+            self._keep(name, await process.rest(name, offset_bytes))
+
+    def record(self, events: Iterable[Event]) -> None:
+        samples: dict[Case, list[Sample]] = defaultdict(list)
+        metrics: list[MetricPoint] = []
+        with self._store.database.write():
+            for event in events:
+                if isinstance(event, Sampled):
+                    samples[event.case].append(event.sample)
+                elif isinstance(event, MetricPoint):
+                    metrics.append(event)
+                else:
+                    self._store.runs.record(self._run_id(event.case), event)
+            for case, new in samples.items():
+                self._store.series.add_samples(self._run_id(case), new)
+            self._store.series.add_metrics(self._job.id, metrics)
+
+    def _run_id(self, case: Case) -> int:
+        if case not in self._run_ids:
+            self._run_ids[case] = self._store.runs.add(
+                self._job, Result(case, "running"), started_at=self._job.started_at
+            )
+        return self._run_ids[case]
+
+    def results(self, ending: Ending) -> list[Result]:
+        """For every run of the job. Those that the output does not mention are still open."""
+        files = self._store.jobs.output(self._job.id)
+        known = {
+            run.case: Result(run.case, run.status, run.figures, run.details, run.warnings)
+            for run in self._store.runs.of_job(self._job.id)
+        }
+        known |= {result.case: result for result in self._reader.finish(files, ending)}
+        return list(known.values())
+
+
+def is_open(status: RunStatus) -> bool:
+    return status in _OPEN
+
+
+def warned(result: Result, *warnings: str) -> Result:
+    return dataclasses.replace(result, warnings=tuple(dict.fromkeys((*warnings, *result.warnings))))

@@ -1,0 +1,65 @@
+"""Why a job did not complete, where the cause lies outside its own program."""
+
+import re
+from dataclasses import dataclass
+
+from pgtoll.hosts.detached import Ending
+from pgtoll.hosts.resources import free_bytes
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.errors import PgtollError
+from pgtoll.model.job import Job
+from pgtoll.model.run import RunStatus
+from pgtoll.model.units import duration_text
+from pgtoll.postgres.site import Site
+
+_FULL_BYTES = 64 * 2**10
+_NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded|could not extend file")
+_CRASH = re.compile(
+    r"backend died|crash of another server process|server closed the connection unexpectedly"
+    r"|unexpected postmaster exit|immediate shutdown|database system is in recovery"
+)
+
+
+class AttentionError(PgtollError):
+    """The experiment can go on once the user has mended something."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    status: RunStatus
+    message: str
+    needs_attention: bool = False
+
+
+def full_disk(where: str) -> Cause:
+    message = f"A disk on {where} is full. Free some space (remove unused data sets), then resume."
+    return Cause("aborted", message, needs_attention=True)
+
+
+def speaks_of_full_disk(text: str) -> bool:
+    return bool(_NO_SPACE.search(text))
+
+
+async def diagnose(site: Site, shell: Shell, job: Job, ending: Ending, output: str) -> Cause | None:
+    name = site.target.name
+    may_have_rebooted = job.boot_id and (ending.status is None or site.has_load_host)
+    if may_have_rebooted and await site.boot_id() != job.boot_id:
+        return Cause("aborted", f"{name} rebooted during the run. Its logs may say why.")
+    if speaks_of_full_disk(output):
+        return full_disk(name)
+    free = await free_bytes(shell, site.target.work_dir)
+    if free is not None and free < _FULL_BYTES:
+        return full_disk(shell.name)
+    if ending.timed_out:
+        limit = duration_text(job.spec.limit_s or 0)
+        return Cause("timed_out", f"The run was still going after {limit}, so it was ended.")
+    if _CRASH.search(output):
+        message = f"PostgreSQL on {name} crashed or was stopped during the run. See its log."
+        return Cause("aborted", message)
+    if ending.status is None:
+        return Cause(
+            "aborted",
+            f"The job was killed on {shell.name}. Check for the out-of-memory killer, and that "
+            "logind's KillUserProcesses is off for this user.",
+        )
+    return None

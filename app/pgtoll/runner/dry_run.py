@@ -1,0 +1,54 @@
+"""Every command that a plan would run, for a change ticket."""
+
+from collections.abc import Sequence
+from shlex import quote
+
+from pgtoll.model.finding import Command
+from pgtoll.model.job import JobSpec
+from pgtoll.model.plan import Plan
+from pgtoll.postgres.site import Site
+from pgtoll.runner.reporter import Silence
+from pgtoll.runner.switching import Switcher
+from pgtoll.workloads import steps
+from pgtoll.workloads.context import Context, experiment_folder
+from pgtoll.workloads.kinds import KINDS
+
+UID = "ID"
+"""Stands for the name that the experiment will get on the target."""
+
+
+async def commands(
+    site: Site, plan: Plan, specs: Sequence[JobSpec], switcher: Switcher
+) -> list[Command]:
+    """Each once, however many rounds repeat it. The way back comes last."""
+    lock = quote(f"{site.target.work_dir}/pgtoll.lock")
+    found = [Command("Keep other experiments off the target", f"ln -s OWNER {lock}")]
+    found = found if site.host else []
+    found += await switcher.commands()
+    for spec in specs:
+        kind = KINDS[spec.kind]
+        user = (await kind.shell(site)).sudo_user
+        cases = spec.cases[0].key if len(spec.cases) == 1 else kind.title
+        for variant in plan.variants:
+            settings = switcher.connection_settings(variant)
+            context = Context(site, UID, 0, Silence(), settings, plan.before_each_run)
+            found += await kind.preparation(context, spec)
+            found += await steps.commands(context, spec)
+            launch = await kind.launch(context, spec)
+            purpose = f"Measure {cases}" + (f" as “{variant.name}”" if settings else "")
+            found.append(Command(purpose, launch.script, user))
+    for shell in await site.shells():
+        removal = f"rm -rf {quote(experiment_folder(site, shell, UID))}"
+        found.append(
+            Command(f"Remove the jobs' files from {shell.name}", removal, shell.sudo_user, True)
+        )
+    if site.host:
+        found.append(Command("Release the target", f"rm -f {lock}", undoes=True))
+    return sorted(dict.fromkeys(found), key=lambda command: command.undoes)
+
+
+async def sudoers_rules(site: Site, found: Sequence[Command]) -> list[str]:
+    """Scripts reach the shell on its input, which keeps secrets out of argument lists."""
+    login = await site.near.user_name()
+    users = {command.user for command in found} | {site.target.system_user}
+    return [f"{login} ALL=({user}) /bin/sh" for user in sorted(filter(None, users - {login}))]

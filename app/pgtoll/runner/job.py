@@ -1,0 +1,209 @@
+"""Takes one job from pending to done. Each step can be repeated after a lost link."""
+
+import dataclasses
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from pgtoll.analysis.differences import differences
+from pgtoll.hosts.detached import OUTPUT, Detached, Ending, clear_away
+from pgtoll.model.errors import LinkLostError, PgtollError, ServerDownError
+from pgtoll.model.job import Job
+from pgtoll.model.run import Result, RunStatus
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.postgres.site import Site
+from pgtoll.runner import diagnosis
+from pgtoll.runner.collector import Collector, is_open, warned
+from pgtoll.runner.diagnosis import Cause
+from pgtoll.store.store import Store
+from pgtoll.workloads import steps
+from pgtoll.workloads.context import Context, application_name, experiment_folder
+from pgtoll.workloads.kinds import KINDS
+
+_NO_RESULT = "The job ended without a result for this case. See its raw output."
+_RETRIED = "This is a second try, made later than the rest of its round."
+_SEEN_LIVE_S = 10
+_TAIL_BYTES = 2**14
+
+Drift = Callable[[], Awaitable[list[str]]]
+"""Says how the target has ceased to be in the job's variant."""
+
+
+async def clear_folders(site: Site, uid: str) -> None:
+    """Ends every process of the experiment on the target, and removes its files."""
+    for shell in await site.shells():
+        await clear_away(shell, experiment_folder(site, shell, uid))
+
+
+class JobAtWork:
+    def __init__(self, store: Store, context: Context, drift: Drift) -> None:
+        self._drift = drift
+        self._store = store
+        self._context = context
+        self._site = context.site
+        self._spec = self._job.spec
+        self._kind = KINDS[self._spec.kind]
+        self._uses_postgres = self._kind.needs(self._spec).postgres
+
+    @property
+    def _job(self) -> Job:
+        return self._store.jobs.get(self._context.job_id)
+
+    async def _process(self) -> Detached:
+        shell = await self._kind.shell(self._site)
+        return Detached(shell, self._context.folder(shell))
+
+    async def prepare(self) -> None:
+        await self._kind.prepare(self._context, self._spec)
+        await steps.run(self._context, self._spec)
+
+    async def start(self) -> None:
+        launch = await self._kind.launch(self._context, self._spec)
+        process = await self._process()
+        boot_id = await self._site.boot_id()
+        before_id = self._keep(await self._snapshot())
+        now = time.time()
+        # Recorded first: a job that the store does not know to be running could run twice.
+        with self._store.database.write():
+            self._store.jobs.update(
+                self._context.job_id,
+                status="running",
+                script=launch.script,
+                boot_id=boot_id,
+                snapshot_before_id=before_id,
+                started_at=now,
+            )
+            for index, run in enumerate(self._store.runs.of_job(self._context.job_id)):
+                status = "pending" if index else "running"
+                self._store.runs.update(run.id, status=status, started_at=now)
+        await process.start(launch, self._spec.limit_s)
+
+    async def take_back_false_start(self) -> bool:
+        """Makes a job pending again that was recorded as running but never reached the target."""
+        job = self._job
+        if self._store.jobs.output(job.id) or await (await self._process()).was_started():
+            return False
+        with self._store.database.write():
+            self._store.jobs.update(job.id, status="pending", started_at=None)
+            for run in self._store.runs.of_job(job.id):
+                self._store.runs.update(run.id, status="pending", started_at=None)
+        return True
+
+    async def collect(self) -> Cause | None:
+        """Follows it to its end and records its runs. Gives what cut it short."""
+        job, process = self._job, await self._process()
+        collector = Collector(self._store, job)
+        await collector.follow(process)
+        await collector.fetch_rest(process)
+        ending = await process.ending()
+        results = collector.results(ending)
+        cause = None
+        if not results or any(result.status != "completed" for result in results):
+            output = self._store.jobs.output(job.id).get(OUTPUT, b"")[-_TAIL_BYTES:]
+            said = output.decode(errors="replace")
+            cause = await diagnosis.diagnose(self._site, process.shell, job, ending, said)
+            await self._end_sessions()
+        await self._kind.clean_up(self._context, self._spec)
+        ended_at = time.time() - (ending.age_s if ending.age_s > _SEEN_LIVE_S else 0)
+        after_id, notes = await self._look_again(job, ending)
+        results = [_settled(result, cause) for result in results]
+        if not cause and (spoilt := await self._left_variant(job, ending, ended_at)):
+            cause = Cause("aborted", f"The variant was not in force to the end: {spoilt}.")
+            results = [_settled(Result(result.case, "running"), cause) for result in results]
+        notes += [_RETRIED] if job.retry_of else []
+        results = [warned(result, *notes) for result in results]
+        self._close(collector, results, snapshot_after_id=after_id, ended_at=ended_at)
+        await process.remove()
+        return cause
+
+    async def _left_variant(self, job: Job, ending: Ending, ended_at: float) -> str:
+        if ending.age_s <= _SEEN_LIVE_S:
+            return "; ".join(await self._drift())
+        # The lease outlasts a job, so only a restore by hand can have come in between.
+        journal, uid = self._store.journal, self._context.uid
+        by_hand = journal.was_restored_between(uid, job.started_at or 0, ended_at + _SEEN_LIVE_S)
+        return "the target was restored meanwhile" if by_hand else ""
+
+    async def abandon(self, status: RunStatus, reason: str) -> None:
+        """Ends whatever of it runs on the target, and keeps what it has printed."""
+        process = await self._process()
+        if self._job.status == "running" and (await process.ending()).age_s:
+            await self.collect()
+        collector = Collector(self._store, self._job)
+        await process.kill()
+        await self._end_sessions()
+        if self._job.status == "running":
+            await collector.fetch_rest(process)
+            await self._kind.clean_up(self._context, self._spec)
+        self.give_up(status, reason, await process.ending())
+        await clear_folders(self._site, self._context.uid)
+        # A load that was killed just now may have left a query behind.
+        await self._end_sessions()
+
+    def give_up(self, status: RunStatus, reason: str, ending: Ending | None = None) -> None:
+        """Marks its open runs without contacting the target."""
+        job = self._job
+        if job.status == "done":
+            return
+        collector = Collector(self._store, job)
+        ended = {run.case for run in self._store.runs.of_job(job.id) if not is_open(run.status)}
+        results = [Result(case, "pending") for case in job.spec.cases]
+        if job.status == "running":
+            results = collector.results(ending or Ending(None))
+        # A program may print a summary and exit 0 when it is told to end.
+        cut = [Result(r.case, status, warnings=(reason,)) for r in results if r.case not in ended]
+        self._close(collector, cut)
+
+    def _close(self, collector: Collector, results: list[Result], **fields: object) -> None:
+        job_id = self._context.job_id
+        with self._store.database.write():
+            collector.record(results)
+            self._store.jobs.pack_output(job_id)
+            self._store.jobs.update(job_id, status="done", **{"ended_at": time.time(), **fields})
+
+    async def _end_sessions(self) -> None:
+        if self._uses_postgres:
+            with suppress(ServerDownError):
+                server = await self._site.server()
+                await server.end_sessions(application_name(self._context.uid))
+
+    async def _snapshot(self) -> Snapshot:
+        return await self._site.snapshot(with_postgres=self._uses_postgres)
+
+    def _keep(self, snapshot: Snapshot) -> int:
+        """The target's history gets the server's state; the job's has its own settings too."""
+        if self._uses_postgres and snapshot.postgres:
+            self._store.snapshots.add(snapshot, self._site.target.name)
+            settings = snapshot.postgres.settings | dict(self._context.settings)
+            postgres = snapshot.postgres.model_copy(update={"settings": settings})
+            return self._store.snapshots.add(snapshot.model_copy(update={"postgres": postgres}))
+        known = self._store.snapshots.latest(self._site.target.name)
+        is_news = known is None or bool(differences(known, snapshot))
+        return self._store.snapshots.add(snapshot, self._site.target.name if is_news else None)
+
+    async def _look_again(self, job: Job, ending: Ending) -> tuple[int | None, list[str]]:
+        """Another boot, or a much later hour, says nothing about the time in which it ran."""
+        is_late = ending.age_s > _SEEN_LIVE_S
+        if job.boot_id != await self._site.boot_id() or job.snapshot_before_id is None:
+            return None, []
+        try:
+            after_id = self._keep(await self._snapshot())
+        except LinkLostError:
+            raise
+        except PgtollError:
+            return None, []
+        get = self._store.snapshots.get
+        changed = "; ".join(map(str, differences(get(job.snapshot_before_id), get(after_id))))
+        if changed and is_late:
+            return None, []
+        return after_id, [f"The target's state changed during the run: {changed}."] * bool(changed)
+
+
+def _settled(result: Result, cause: Cause | None) -> Result:
+    if result.status == "completed" or (cause and result.status == "timed_out"):
+        return result
+    if cause:
+        return warned(dataclasses.replace(result, status=cause.status), cause.message)
+    if is_open(result.status):
+        return warned(dataclasses.replace(result, status="failed"), _NO_RESULT)
+    return result

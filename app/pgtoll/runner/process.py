@@ -1,0 +1,90 @@
+"""The runner's process: how it is started, and what it does from its start to its end."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from pgtoll.hosts import desktop
+from pgtoll.hosts.secrets import Secrets
+from pgtoll.model.errors import PgtollError
+from pgtoll.model.experiment import Experiment
+from pgtoll.model.target import Target
+from pgtoll.postgres.site import Site
+from pgtoll.runner.experiment import End, Runner
+from pgtoll.store.store import Store
+
+COMMAND = "runner"
+LOG_NAME = "runner.log"
+
+
+def own_command() -> list[str]:
+    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-m", "pgtoll"]
+
+
+def start(home: Path, experiment: Experiment, secrets: Mapping[str, str]) -> int:
+    """It outlives this process and its terminal. Gives its pid."""
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
+    # A bundle's child must not depend on its parent's unpacked files.
+    environment = {**os.environ, "PGTOLL_HOME": str(home), "PYINSTALLER_RESET_ENVIRONMENT": "1"}
+    try:
+        with (home / LOG_NAME).open("ab") as log:
+            process = subprocess.Popen(
+                [*own_command(), COMMAND, str(experiment.id), experiment.uid],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=home,
+                env=environment,
+                start_new_session=True,
+                creationflags=flags,
+            )
+    except OSError as error:
+        raise PgtollError(f"Cannot start the runner: {error}. Check the installation.") from error
+    assert process.stdin
+    with suppress(BrokenPipeError), process.stdin as pipe:
+        pipe.write(json.dumps(dict(secrets)).encode())
+    # Unless it is waited for, a runner that has ended lingers as a zombie.
+    threading.Thread(target=process.wait, name="runner's parent", daemon=True).start()
+    return process.pid
+
+
+def serve(store: Store, secrets: Secrets, experiment: Experiment, target: Target) -> None:
+    secrets.in_memory.update(json.loads(sys.stdin.read() or "{}"))
+    store.experiments.update(experiment.id, runner_pid=os.getpid())
+    home = store.database.path.parent
+    try:
+        with desktop.awake("An experiment is running"):
+            end = asyncio.run(_run(store, secrets, experiment, target))
+    except PgtollError as error:
+        end = End("needs_attention", str(error))
+    except Exception as error:
+        traceback.print_exc()
+        details = f"{type(error).__name__}: {error}. The details are in {home / LOG_NAME}."
+        end = End("failed", f"pgtoll met an unexpected error. {details}")
+    with store.database.write():
+        is_good = end.status in ("completed", "paused", "stopped")
+        store.experiments.write_log(experiment.id, "info" if is_good else "error", end.message)
+        store.experiments.update(
+            experiment.id,
+            status=end.status,
+            activity=end.message,
+            question=end.question,
+            request=None,
+            progress=None,
+            runner_pid=None,
+        )
+    desktop.notify(f"{experiment.name}: {end.status.replace('_', ' ')}", end.message)
+
+
+async def _run(store: Store, secrets: Secrets, experiment: Experiment, target: Target) -> End:
+    async with Site(target, store.database.path.parent, secrets) as site:
+        return await Runner(site, store, experiment).run()

@@ -1,0 +1,44 @@
+"""Tells the store, and so the window, what the runner is doing."""
+
+import time
+
+from pgtoll.model.experiment import Level
+from pgtoll.store.store import Store
+
+_PROGRESS_EVERY_S = 0.25
+
+
+class Reporter:
+    def __init__(self, store: Store, experiment_id: int) -> None:
+        self._store = store
+        self._id = experiment_id
+        self.activity = ""
+        self._advanced_at = 0.0
+
+    def say(self, activity: str, level: Level = "info") -> None:
+        if activity != self.activity:
+            self.activity = activity
+            with self._store.database.write():
+                self._store.experiments.update(self._id, activity=activity, progress=None)
+                self.log(activity, level)
+
+    def advance(self, progress: float) -> None:
+        if time.monotonic() - self._advanced_at > _PROGRESS_EVERY_S:
+            self._advanced_at = time.monotonic()
+            self._store.experiments.update(self._id, progress=min(max(progress, 0), 1))
+
+    def log(self, text: str, level: Level = "info") -> None:
+        self._store.experiments.write_log(self._id, level, text)
+
+
+class Silence:
+    """The voice of a dry run."""
+
+    def say(self, activity: str) -> None:
+        pass
+
+    def advance(self, progress: float) -> None:
+        pass
+
+    def log(self, text: str, level: Level = "info") -> None:
+        pass

@@ -1,0 +1,172 @@
+"""Does an experiment's first job that is not done, until none is left or something ends it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+
+from pgtoll.formats import plan_file
+from pgtoll.model.errors import PgtollError, ServerDownError
+from pgtoll.model.experiment import Experiment
+from pgtoll.model.finding import Finding
+from pgtoll.model.job import Job
+from pgtoll.model.units import time_text
+from pgtoll.postgres.site import Site
+from pgtoll.runner import diagnosis, preflight, schedule, timing
+from pgtoll.runner.diagnosis import AttentionError
+from pgtoll.runner.job import JobAtWork
+from pgtoll.runner.reporter import Reporter
+from pgtoll.runner.switching import Switcher
+from pgtoll.runner.turn import Turn
+from pgtoll.store.store import Store
+from pgtoll.workloads.context import Context
+from pgtoll.workloads.kinds import KINDS, needs_of
+
+SERVER_PATIENCE_S = 120
+_RENEW_EVERY_S = 60
+
+
+class OutOfTimeError(PgtollError):
+    """The next round could not end by the time that was set."""
+
+
+class Work:
+    def __init__(
+        self, site: Site, store: Store, experiment: Experiment, reporter: Reporter
+    ) -> None:
+        self._site = site
+        self._store = store
+        self._experiment = experiment
+        self._reporter = reporter
+        self._plan = plan_file.parse(experiment.plan_toml or "")
+        self.switcher = Switcher(site, store, experiment.uid, self._plan, reporter.say)
+        self.turn = Turn(site, store, experiment)
+        self._has_waited = False
+        self._round_begun: int | None = None
+
+    def at_work(self, job: Job, settings: Mapping[str, str] | None = None) -> JobAtWork:
+        """The settings are needed only to start it, and for the snapshots."""
+        uid, steps = self._experiment.uid, self._plan.before_each_run
+        context = Context(self._site, uid, job.id, self._reporter, settings or {}, steps)
+        variant = self._plan.variant(job.variant)
+        return JobAtWork(self._store, context, lambda: self.switcher.drift(variant))
+
+    async def _settings(self, job: Job) -> dict[str, str]:
+        # Until it has looked at the target, the switcher does not know them.
+        await self.switcher.effects()
+        return self.switcher.connection_settings(self._plan.variant(job.variant))
+
+    async def do(self, job_id: int) -> None:
+        """Safe to call again after a lost link."""
+        job = self._store.jobs.get(job_id)
+        if job.status == "running" and not await self.at_work(job).take_back_false_start():
+            # It must be collected even if someone else has the target by now.
+            await self.turn.try_to_take(job.spec.planned_s)
+            self._set_running()
+            self._reporter.say(self._title(job))
+            if needs_of(job.spec).postgres:
+                with suppress(ServerDownError):
+                    await self._site.wait_for_server(SERVER_PATIENCE_S)
+            async with self._renewing(job):
+                await self._collect(self.at_work(job, await self._settings(job)))
+        elif job.status != "done":
+            await self._start_and_collect(job)
+
+    async def _start_and_collect(self, job: Job) -> None:
+        await self._site.reach()
+        await self.turn.take(job.spec.planned_s, self._wait_for)
+        self._set_running()
+        if needs_of(job.spec).postgres:
+            await self._site.wait_for_server(SERVER_PATIENCE_S)
+        if self._has_waited:
+            await self._inspect_again()
+            job = self._store.jobs.get(job.id)
+        self._check_time(job)
+        uid, target = self._experiment.uid, self._site.target.name
+        self._heed(
+            preflight.unrestored(self._store, target, uid)
+            + await preflight.guard(self._site, self._plan, [job.spec], self.switcher)
+        )
+        await self.switcher.enter(self._plan.variant(job.variant), job.round, self._hold_s(job))
+        at_work = self.at_work(job, await self._settings(job))
+        async with self._renewing(job):
+            try:
+                await at_work.prepare()
+                self._reporter.say(self._title(job))
+                await at_work.start()
+            except PgtollError as error:
+                if not diagnosis.speaks_of_full_disk(str(error)):
+                    raise
+                message = diagnosis.full_disk(target).message
+                await at_work.abandon("failed", f"{message} {error}")
+                raise AttentionError(message) from error
+            await self._collect(at_work)
+
+    async def _collect(self, at_work: JobAtWork) -> None:
+        if cause := await at_work.collect():
+            self._reporter.log(cause.message, "error")
+            if cause.needs_attention:
+                raise AttentionError(cause.message)
+
+    def _set_running(self) -> None:
+        self._store.experiments.update(self._experiment.id, status="running")
+
+    def _wait_for(self, activity: str) -> None:
+        self._has_waited = True
+        self._store.experiments.update(self._experiment.id, status="queued")
+        self._reporter.say(activity)
+
+    async def _inspect_again(self) -> None:
+        """What preflight saw was another experiment's doing, sizes by meaning included."""
+        jobs = self._store.jobs.of(self._experiment.id)
+        if not any(job.started_at for job in jobs):
+            self._reporter.say("Checking the target")
+            seen = await preflight.inspect(self._site, self._store, self._plan, self.switcher)
+            self._heed(list(seen.findings))
+            schedule.settle(self._store, jobs, seen.specs)
+        self._has_waited = False
+
+    def _heed(self, findings: list[Finding]) -> None:
+        overrides = self._experiment.overrides
+        if blocks := [finding for finding in findings if finding.blocks(overrides)]:
+            raise AttentionError(" ".join(map(str, blocks)) + " Then resume.")
+
+    def _check_time(self, job: Job) -> None:
+        finish_by = self._experiment.finish_by
+        if finish_by is not None and job.round != self._round_begun:
+            jobs = self._store.jobs.of(self._experiment.id)
+            needed_s = timing.next_round_s(self._plan, jobs, job.round)
+            if time.time() + needed_s + timing.restore_s(self._plan) > finish_by:
+                raise OutOfTimeError(
+                    f"Round {job.round} could not end by {time_text(finish_by)}, "
+                    "so it was not started."
+                )
+        self._round_begun = job.round
+
+    def _title(self, job: Job) -> str:
+        cases = job.spec.cases
+        what = cases[0].key if len(cases) == 1 else KINDS[job.spec.kind].title
+        return f"Round {job.round} of {self._experiment.rounds}, {job.variant}: {what}"
+
+    @staticmethod
+    def _hold_s(job: Job) -> float:
+        return job.spec.planned_s + _RENEW_EVERY_S
+
+    @asynccontextmanager
+    async def _renewing(self, job: Job) -> AsyncIterator[None]:
+        """Keeps the lock and the lease while a load or a job takes longer than was planned."""
+
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(_RENEW_EVERY_S)
+                # The job's own connection notices a lost link, and waits for it.
+                with suppress(PgtollError):
+                    if await self.turn.try_to_take(self._hold_s(job)) is None:
+                        await self.switcher.renew(self._hold_s(job))
+
+        task = asyncio.ensure_future(renew())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])

@@ -1,0 +1,88 @@
+"""Checks the ways to a target one by one, and says what to mend."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from pgtoll.model.errors import NeedsAnswerError, PgtollError
+from pgtoll.model.target import Target
+from pgtoll.postgres.access import password_key
+from pgtoll.postgres.site import Site
+from pgtoll.runner import checks
+from pgtoll.services import targets
+from pgtoll.services.workspace import Workspace
+
+State = Literal["passed", "failed", "skipped", "optional"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: State
+    """`optional` is a failure that most plans can do without."""
+    text: str
+
+
+async def _shell(site: Site) -> str:
+    return f"Logged in to {site.near.name} as {await site.near.user_name()}."
+
+
+async def _postgres(site: Site) -> str:
+    server = await site.server()
+    version = await server.value("SHOW server_version")
+    return f"PostgreSQL {version} answers to {await server.access()}."
+
+
+async def _pgbench(site: Site) -> str:
+    program = await site.program("pgbench")
+    return f"Version {program.version}, {program.path} on {(await site.load_shell()).name}."
+
+
+async def _load_host(site: Site) -> str:
+    for finding in await checks.load_host(site):
+        raise PgtollError(f"{finding.message} {finding.remedy}")
+    return f"{(await site.load_shell()).name} reaches the same PostgreSQL."
+
+
+async def _sudo(site: Site) -> Check:
+    without = "Without it, kernel switches and cache drops are not available."
+    try:
+        await site.near.as_user("root")
+    except NeedsAnswerError:
+        return Check(
+            "sudo", "optional", "It wants a password, which is asked when a plan needs it."
+        )
+    except PgtollError as error:
+        return Check("sudo", "optional", f"{error} {without}")
+    return Check("sudo", "passed", "Commands can run as root.")
+
+
+async def test(workspace: Workspace, target: Target) -> list[Check]:
+    """The target need not be saved. Raises only to ask for a host key or a secret."""
+    if not target.is_sandbox:
+        target, password = targets.checked(target)
+        if password is not None:
+            workspace.secrets.in_memory[password_key(target.name)] = password
+    is_remote = target.ssh or (target.managed and target.load_host)
+    tests: dict[str, Callable[[Site], Awaitable[str]]] = {
+        "SSH" if is_remote else "Shell": _shell,
+        "PostgreSQL": _postgres,
+        "pgbench": _pgbench,
+    }
+    if target.load_host and not target.managed:
+        tests["Load host"] = _load_host
+    found: list[Check] = []
+    async with targets.site(workspace, target) as site:
+        for name, look in tests.items():
+            if found and found[0].state == "failed":
+                found.append(Check(name, "skipped", f"Not tried, because {found[0].name} failed."))
+                continue
+            try:
+                found.append(Check(name, "passed", await look(site)))
+            except NeedsAnswerError:
+                raise
+            except PgtollError as error:
+                found.append(Check(name, "failed", str(error)))
+        if found[0].state == "passed" and site.host and not target.is_sandbox:
+            found.append(await _sudo(site))
+    return found

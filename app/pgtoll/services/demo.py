@@ -1,0 +1,12 @@
+"""A first comparison on the sandbox, in about a minute."""
+
+from pgtoll.model.target import SANDBOX
+from pgtoll.services import plans, starting
+from pgtoll.services.workspace import Workspace
+
+PRESET = "demo"
+
+
+async def start(workspace: Workspace) -> int:
+    proposal = await starting.propose(workspace, plans.presets()[PRESET], SANDBOX)
+    return starting.start(workspace, proposal)

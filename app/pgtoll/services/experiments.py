@@ -1,0 +1,234 @@
+"""Steering an experiment that exists: pause, skip, stop, resume, retry, add rounds."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pgtoll.formats.plan_file import MOST_ROUNDS
+from pgtoll.model.errors import InputError, NeedsAnswerError, PgtollError, Question
+from pgtoll.model.experiment import ACTIVE, ENDED, RESUMABLE, Experiment, Request
+from pgtoll.model.job import ScheduledJob
+from pgtoll.runner import liveness, outcome, process, schedule
+from pgtoll.runner.switching import Switcher
+from pgtoll.services import plans, targets
+from pgtoll.services.workspace import Workspace
+from pgtoll.workloads.kinds import needs_of, specs_of
+
+
+def at_work(workspace: Workspace) -> list[Experiment]:
+    """Oldest first. It also marks those whose runner has died."""
+    return liveness.sweep(workspace.store)
+
+
+def listed(workspace: Workspace) -> list[Experiment]:
+    at_work(workspace)
+    return workspace.store.experiments.all()
+
+
+def find(workspace: Workspace, reference: str | int) -> Experiment:
+    at_work(workspace)
+    experiments = workspace.store.experiments
+    return experiments.get(reference) if isinstance(reference, int) else experiments.find(reference)
+
+
+def document(experiment: Experiment) -> dict[str, Any]:
+    shown = ("id", "name", "status", "runner_pid", "target", "variants", "rounds", "seed")
+    more = ("activity", "created_at", "ended_at", "notes", "tags")
+    return {name: getattr(experiment, name) for name in (*shown, *more)}
+
+
+def unfinished_runs(workspace: Workspace, experiment_id: int) -> int:
+    """How many a retry would make up for."""
+    runs = workspace.store.runs.of(experiment_id)
+    jobs = outcome.unfinished_jobs(workspace.store.jobs.of(experiment_id), runs)
+    return sum(
+        sum(run.job_id == job.id and run.status != "completed" for run in runs) or 1 for job in jobs
+    )
+
+
+def left_no_trace(workspace: Workspace, experiment: Experiment) -> bool:
+    changes = workspace.store.journal.unrestored()
+    return experiment.status in ENDED and all(c.experiment_uid != experiment.uid for c in changes)
+
+
+def went_well(workspace: Workspace, experiment: Experiment) -> bool:
+    return (
+        experiment.status == "completed"
+        and not unfinished_runs(workspace, experiment.id)
+        and left_no_trace(workspace, experiment)
+    )
+
+
+def launch(workspace: Workspace, experiment_id: int) -> None:
+    """For an experiment that has just been claimed."""
+    store = workspace.store
+    try:
+        pid = process.start(
+            workspace.home, store.experiments.get(experiment_id), workspace.secrets.in_memory
+        )
+    except PgtollError as error:
+        store.experiments.update(experiment_id, status="interrupted", activity=str(error))
+        raise
+    with store.database.write():
+        now = store.experiments.get(experiment_id)
+        if now.status in ACTIVE and now.runner_pid is None:
+            store.experiments.update(experiment_id, runner_pid=pid)
+
+
+def serve(workspace: Workspace, experiment_id: int) -> None:
+    """What the runner's process does."""
+    experiment = workspace.store.experiments.get(experiment_id)
+    target = targets.get(workspace, experiment.target or "")
+    process.serve(workspace.store, workspace.secrets, experiment, target)
+
+
+def ask(workspace: Workspace, experiment_id: int, request: Request | None) -> None:
+    """Pause and skip, and None to take back a pause."""
+    at_work(workspace)
+    with workspace.store.database.write():
+        experiment = workspace.store.experiments.get(experiment_id)
+        if experiment.status not in ACTIVE:
+            raise InputError(f"“{experiment.name}” is not running; it is {_status(experiment)}.")
+        if experiment.request != "stop":
+            workspace.store.experiments.update(experiment_id, request=request)
+
+
+def stop(workspace: Workspace, experiment_id: int) -> None:
+    """Where its runner has gone, another one is started to clear up."""
+    at_work(workspace)
+    with workspace.store.database.write():
+        status = workspace.store.experiments.get(experiment_id).status
+        if status in ACTIVE:
+            workspace.store.experiments.update(experiment_id, request="stop")
+    if status in RESUMABLE:
+        _carry_on(workspace, experiment_id, lambda _: None, request="stop")
+
+
+def resume(
+    workspace: Workspace,
+    experiment_id: int,
+    overrides: tuple[str, ...] = (),
+    finish_by: float | None = None,
+) -> None:
+    def check(experiment: Experiment) -> None:
+        if experiment.status in ENDED:
+            raise InputError(
+                f"“{experiment.name}” has ended; it is {_status(experiment)}. "
+                "Retry its unfinished runs, add rounds, or run its plan again."
+            )
+        changes = {"finish_by": finish_by} if finish_by else {}
+        known = tuple(dict.fromkeys((*experiment.overrides, *overrides)))
+        workspace.store.experiments.update(experiment_id, overrides=known, **changes)
+
+    _carry_on(workspace, experiment_id, check)
+
+
+def retry(workspace: Workspace, experiment_id: int) -> None:
+    """Runs again what did not complete. The first tries stay on record."""
+    store = workspace.store
+
+    def reschedule(experiment: Experiment) -> None:
+        jobs = outcome.unfinished_jobs(store.jobs.of(experiment_id), store.runs.of(experiment_id))
+        if not jobs:
+            raise InputError(f"“{experiment.name}” has no run that failed or was stopped.")
+        for job in jobs:
+            if job.started_at is None:
+                store.jobs.reopen(job.id)
+            else:
+                again = ScheduledJob(job.spec, job.variant, job.round)
+                schedule.enter(store, experiment_id, [again], retry_of=job.id)
+
+    _carry_on(workspace, experiment_id, reschedule)
+
+
+def add_rounds(workspace: Workspace, experiment_id: int, count: int) -> None:
+    store = workspace.store
+
+    def extend(experiment: Experiment) -> None:
+        so_far = experiment.rounds or 0
+        if not 0 < count <= MOST_ROUNDS - so_far:
+            raise InputError(f"Add at least one round, up to {MOST_ROUNDS:,} in all.")
+        jobs = store.jobs.of(experiment_id)
+        specs = [
+            job.spec
+            for job in jobs
+            if (job.variant, job.round, job.retry_of) == (jobs[0].variant, jobs[0].round, None)
+        ]
+        rounds = range(so_far + 1, so_far + count + 1)
+        new = schedule.schedule(specs, experiment.variants, rounds, experiment.seed or 0)
+        schedule.enter(store, experiment_id, new)
+        store.experiments.update(experiment_id, rounds=so_far + count)
+
+    _carry_on(workspace, experiment_id, extend)
+
+
+def _carry_on(
+    workspace: Workspace,
+    experiment_id: int,
+    change: Callable[[Experiment], None],
+    request: Request | None = None,
+) -> None:
+    """Changes the schedule, and starts a runner unless one is at work."""
+    store = workspace.store
+    at_work(workspace)
+    with store.database.write():
+        experiment = _own(workspace, experiment_id)
+        change(experiment)
+        if experiment.status in ACTIVE:
+            return
+        finish_by = store.experiments.get(experiment_id).finish_by
+        is_over = experiment.status in ENDED or (finish_by or 0) < time.time()
+        store.experiments.update(
+            experiment_id,
+            status="queued",
+            activity="Stopping" if request else "Starting",
+            claimed_at=time.time(),
+            request=request,
+            finish_by=None if is_over else finish_by,
+            runner_pid=None,
+            question=None,
+            ended_at=None,
+        )
+    launch(workspace, experiment_id)
+
+
+def _own(workspace: Workspace, experiment_id: int) -> Experiment:
+    experiment = workspace.store.experiments.get(experiment_id)
+    if experiment.plan_toml is None or experiment.target is None or experiment.bundled:
+        raise InputError(f"“{experiment.name}” was imported, so it cannot be carried on here.")
+    targets.get(workspace, experiment.target)
+    return experiment
+
+
+async def sign_in(workspace: Workspace, experiment_id: int) -> str | None:
+    """Brings up every question that a runner could not ask. Gives what must be confirmed."""
+    experiment = _own(workspace, experiment_id)
+    plan = plans.checked(plans.from_text(experiment.plan_toml or ""))
+    async with targets.site(workspace, targets.get(workspace, experiment.target or "")) as site:
+        await site.reach()
+        await site.shells()
+        if any(needs_of(spec).postgres for spec in specs_of(plan)) and not site.target.is_sandbox:
+            await site.snapshot()
+        switcher = Switcher(site, workspace.store, experiment.uid, plan, lambda _: None)
+        return await switcher.confirmation()
+
+
+def is_open(workspace: Workspace, question: Question) -> bool:
+    """Whether a runner's question still needs an answer after `sign_in`."""
+    return question.kind == "secret" and question.key not in workspace.secrets.in_memory
+
+
+async def stop_with_answers(workspace: Workspace, experiment_id: int) -> None:
+    """A new runner needs the secrets again. A target that is gone must not prevent the stop."""
+    if find(workspace, experiment_id).status in RESUMABLE:
+        try:
+            await sign_in(workspace, experiment_id)
+        except NeedsAnswerError:
+            raise
+        except PgtollError:
+            pass
+    stop(workspace, experiment_id)
+
+
+def _status(experiment: Experiment) -> str:
+    return experiment.status.replace("_", " ")

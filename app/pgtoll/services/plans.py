@@ -1,0 +1,203 @@
+"""Checking, sizing up, opening and saving plans."""
+
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pgtoll.formats import plan_file, text
+from pgtoll.formats.plan_file import Document, PlanError
+from pgtoll.formats.problems import unknown
+from pgtoll.model.errors import InputError
+from pgtoll.model.field import Field
+from pgtoll.model.plan import Plan, Problem
+from pgtoll.runner import timing
+from pgtoll.services.workspace import Workspace
+from pgtoll.switches import kinds as switches
+from pgtoll.workloads import kinds, steps
+from pgtoll.workloads.parameters import fields_of
+
+__all__ = ["Document"]
+
+MOST_JOBS = 100_000
+_LARGEST_FILE_BYTES = 8 * 2**20
+STEPS = steps.HELP
+
+
+@dataclass(frozen=True)
+class Estimate:
+    case_keys: tuple[str, ...]
+    cases: int
+    variants: int
+    rounds: int
+    total_s: float
+    reboots: int
+    data_bytes: int
+    """Of the data sets whose size is known without asking the target."""
+
+    @property
+    def runs(self) -> int:
+        return self.cases * self.variants * self.rounds
+
+
+def kind_titles() -> dict[str, str]:
+    return {name: kind.title for name, kind in kinds.KINDS.items()}
+
+
+def fields(workload: Document) -> list[Field]:
+    kind = kinds.KINDS.get(workload.get("kind", ""))
+    return fields_of(kind.model(workload)) if kind else []
+
+
+def _inside(path: tuple[str | int, ...], found: list[Problem]) -> list[Problem]:
+    return [Problem((*path, *problem.path), problem.message) for problem in found]
+
+
+def problems(document: Document) -> list[Problem]:
+    found = plan_file.problems(document)
+    for index, table in enumerate(plan_file.tables(document, "workloads")):
+        found += _inside(("workloads", index), kinds.problems(plan_file.workload_from(table)))
+    for index, table in enumerate(plan_file.tables(document, "variants")):
+        found += _inside(("variants", index), switches.problems(plan_file.variant_from(table)))
+    return found or _problems_of_whole(plan_file.plan_from(document))
+
+
+def _problems_of_whole(plan: Plan) -> list[Problem]:
+    found = [
+        Problem(("before_each_run",), unknown("step", step, STEPS))
+        for step in plan.before_each_run
+        if step not in STEPS
+    ]
+    seen: set[str] = set()
+    jobs = 0
+    for index, workload in enumerate(plan.workloads):
+        specs = kinds.jobs_of(workload)
+        jobs += len(specs) * len(plan.variants) * plan.rounds
+        keys = [case.key for spec in specs for case in spec.cases]
+        if repeated := seen.intersection(keys):
+            message = f"Another workload measures “{min(repeated)}” too. Change or remove one."
+            found.append(Problem(("workloads", index), message))
+        seen.update(keys)
+    if jobs > MOST_JOBS:
+        message = f"That makes {jobs:,} runs, and the most is {MOST_JOBS:,}. Split the plan."
+        found.append(Problem(("rounds",), message))
+    return found
+
+
+def checked(document: Document, source: str = "The plan") -> Plan:
+    if found := problems(document):
+        raise PlanError(found, source)
+    return plan_file.plan_from(document)
+
+
+def estimate(plan: Plan) -> Estimate:
+    specs = kinds.specs_of(plan)
+    data_sets = {each for spec in specs if (each := kinds.needs_of(spec).data_set)}
+    return Estimate(
+        tuple(case.key for spec in specs for case in spec.cases),
+        sum(len(spec.cases) or 1 for spec in specs),
+        len(plan.variants),
+        plan.rounds,
+        plan.rounds * timing.round_s(plan, specs),
+        switches.planned_overhead(plan)[0],
+        sum(each.size_bytes for each in data_sets),
+    )
+
+
+def commands_to_approve(plan: Plan) -> list[str]:
+    own = switches.commands_to_approve(plan)
+    for workload in plan.workloads:
+        own += kinds.KINDS[workload.kind].commands_to_approve(kinds.parameters_of(workload))
+    return own
+
+
+def from_text(toml: str) -> Document:
+    return plan_file.read(toml)
+
+
+def to_text(document: Document) -> str:
+    return plan_file.write(document)
+
+
+def read_file(path: Path) -> Document:
+    """Valid or not, so that the form can show what is wrong with it."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_FILE_BYTES + 1)
+        if len(data) > _LARGEST_FILE_BYTES or text.is_binary(data):
+            raise InputError(f"{path} is not a plan. A plan is a TOML file of under 8 MiB.")
+        document: dict[str, Any] = {"name": path.stem} | from_text(text.decode(data))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except text.FormatError as error:
+        raise error.in_file(str(path)) from error
+    for table in plan_file.tables(document, "workloads"):
+        if kind := kinds.KINDS.get(str(table.get("kind"))):
+            written = plan_file.workload_from(table).parameters
+            inlined = {"kind": kind.name, **kind.inline(written, path.absolute().parent)}
+            table.clear()
+            table.update(inlined)
+    return document
+
+
+def write_file(document: Document, path: Path) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(to_text(document), encoding="utf-8")
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def presets() -> dict[str, Document]:
+    files = sorted((resources.files("pgtoll.resources") / "presets").iterdir(), key=_stem)
+    return {_stem(file): from_text(file.read_text("utf-8")) for file in files}
+
+
+def _stem(file: Any) -> str:
+    return str(file.name).removesuffix(".toml")
+
+
+def saved(workspace: Workspace) -> dict[str, Document]:
+    return {name: from_text(toml) for name, toml in workspace.store.plans.all().items()}
+
+
+def save(workspace: Workspace, document: Document, replacing: str | None = None) -> None:
+    """A draft that is not valid yet is saved too. `replacing` is the name that it had."""
+    name = document.get("name")
+    if not isinstance(name, str) or not name.strip():
+        raise InputError("Give the plan a name before you save it.")
+    with workspace.store.database.write():
+        if name != replacing and workspace.store.plans.get(name) is not None:
+            raise InputError(f"There is a saved plan “{name}” already. Choose another name.")
+        if replacing is not None:
+            workspace.store.plans.remove(replacing)
+        workspace.store.plans.put(name, to_text(document))
+
+
+def free_name(workspace: Workspace, name: str) -> str:
+    taken = workspace.store.plans.all()
+    candidates = (f"{name} (copy{f' {n}' if n > 1 else ''})" for n in range(1, len(taken) + 2))
+    return next(each for each in candidates if each not in taken)
+
+
+def remove(workspace: Workspace, name: str) -> None:
+    workspace.store.plans.remove(name)
+
+
+def find(workspace: Workspace, reference: str) -> Document:
+    """A file, else a saved plan, else a preset by its short or its full name."""
+    path = Path(reference)
+    try:
+        if path.exists() and not path.is_dir():
+            return read_file(path)
+    except OSError:
+        pass  # A name too long for a path may still be a plan's.
+    built_in = presets()
+    known = {each["name"]: each for each in built_in.values()} | built_in | saved(workspace)
+    if reference in known:
+        return known[reference]
+    raise InputError(
+        f"“{reference}” is neither a file, a saved plan nor a preset. `pgtoll plans` lists them."
+    )

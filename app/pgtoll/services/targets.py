@@ -1,0 +1,177 @@
+"""Registering targets, and looking at them."""
+
+import dataclasses
+from pathlib import Path, PurePosixPath
+
+from pgtoll.hosts import ssh_config
+from pgtoll.hosts.address import parse_address
+from pgtoll.model.errors import InputError
+from pgtoll.model.experiment import RESUMABLE
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.target import SANDBOX, Target
+from pgtoll.postgres import data_sets, dsn
+from pgtoll.postgres.access import password_key
+from pgtoll.postgres.site import Site
+from pgtoll.runner import liveness, turn
+from pgtoll.services.workspace import Workspace
+
+_LONGEST_NAME = 100
+_LEAST_GRACE_S = 10
+_LOCAL_FILES = ("identity", "known_hosts", "ssh_config")
+
+
+class FieldError(InputError):
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@dataclasses.dataclass(frozen=True)
+class SizedDataSet:
+    database: str
+    title: str
+    complete: bool
+    size_bytes: int
+
+
+def listed(workspace: Workspace) -> list[Target]:
+    """The sandbox comes last."""
+    own = [Target.model_validate(each) for each in workspace.store.targets.all().values()]
+    return [*own, Target(name=SANDBOX)]
+
+
+def get(workspace: Workspace, name: str) -> Target:
+    if name == SANDBOX:
+        return Target(name=SANDBOX)
+    if (definition := workspace.store.targets.get(name)) is None:
+        raise InputError(
+            f"There is no target “{name}”. `pgtoll target list` shows those there are."
+        )
+    return Target.model_validate(definition)
+
+
+def site(workspace: Workspace, target: Target) -> Site:
+    return Site(target, workspace.home, workspace.secrets)
+
+
+def aliases(config: str | None = None) -> list[str]:
+    return ssh_config.aliases(config)
+
+
+def checked(target: Target) -> tuple[Target, str | None]:
+    """Fit to be stored, and the password that its connection string held."""
+    name = target.name.strip()
+    if not name or len(name) > _LONGEST_NAME or not name.isprintable():
+        raise FieldError("name", f"Give the target a name of 1 to {_LONGEST_NAME} characters.")
+    if name == SANDBOX:
+        raise FieldError("name", f"“{SANDBOX}” is the built-in target. Choose another name.")
+    changes: dict[str, str | None] = {"name": name}
+    password = None
+    for field in ("ssh", "load_host", "dsn"):
+        if value := getattr(target, field):
+            try:
+                if field == "dsn":
+                    changes[field], password = dsn.without_password(value)
+                else:
+                    parse_address(value)
+                    changes[field] = value.strip()
+            except InputError as error:
+                raise FieldError(field, str(error)) from error
+    for field in _LOCAL_FILES:
+        if value := getattr(target, field):
+            # A runner does not start in this folder.
+            changes[field] = str(Path(value).expanduser().absolute())
+    for field in ("work_dir", "bin_dir"):
+        value = getattr(target, field)
+        if value is not None and not PurePosixPath(value).is_absolute():
+            raise FieldError(field, f"“{value}” is not a full path. Start it with a slash.")
+    if target.lease_grace_s < _LEAST_GRACE_S:
+        raise FieldError("lease_grace_s", f"The lease's grace must be at least {_LEAST_GRACE_S} s.")
+    if target.managed and (target.ssh or target.allow_reboot):
+        raise FieldError("ssh", "A managed database has no shell. Name a load host instead.")
+    if target.managed and not target.dsn:
+        raise FieldError("dsn", "Give the managed database's connection string.")
+    return target.model_copy(update=changes), password
+
+
+def save(workspace: Workspace, target: Target, *, is_new: bool = True) -> str | None:
+    """Does not contact it. Gives a remark about its password, if there is one to make."""
+    target, password = checked(target)
+    with workspace.store.database.write():
+        if is_new and workspace.store.targets.get(target.name) is not None:
+            raise FieldError(
+                "name", f"There is a target “{target.name}” already. Choose another name."
+            )
+        if not is_new and _place(target) != _place(get(workspace, target.name)):
+            _refuse_while_in_use(workspace, target.name, "moved")
+        workspace.store.targets.put(target.name, target.model_dump(exclude_defaults=True))
+    if password is None:
+        return None
+    if workspace.secrets.put(password_key(target.name), password):
+        return "The password was taken out of the connection string and put in the keyring."
+    return (
+        "The password was taken out of the connection string. There is no keyring to keep it in, "
+        "so pgtoll will ask for it after a restart, unless ~/.pgpass on the target has it."
+    )
+
+
+def _place(target: Target) -> tuple[object, ...]:
+    """Where a running job and the way back are found."""
+    return target.managed, target.work_dir, target.load_host, target.system_user, not target.ssh
+
+
+def _refuse_while_in_use(workspace: Workspace, name: str, what: str) -> None:
+    if workspace.store.journal.unrestored(name):
+        raise InputError(f"“{name}” is not in its original state. Restore it before it is {what}.")
+    for experiment in (
+        *liveness.sweep(workspace.store),
+        *workspace.store.experiments.with_status(RESUMABLE),
+    ):
+        job = workspace.store.jobs.first_not_done(experiment.id)
+        is_busy = liveness.is_alive(experiment) or (job and job.status == "running")
+        if experiment.target == name and is_busy:
+            raise InputError(
+                f"“{name}” cannot be {what} while the experiment “{experiment.name}” "
+                f"(id {experiment.id}) uses it. Stop that first."
+            )
+
+
+def remove(workspace: Workspace, name: str) -> None:
+    """Its results stay, and so do its data sets on the server."""
+    if get(workspace, name).is_sandbox:
+        raise InputError("The sandbox is built in and cannot be removed. Its data sets can.")
+    _refuse_while_in_use(workspace, name, "removed")
+    with workspace.store.database.write():
+        workspace.store.targets.remove(name)
+        workspace.store.snapshots.forget(name)
+    workspace.secrets.forget(password_key(name))
+
+
+async def probe(workspace: Workspace, name: str) -> Snapshot:
+    async with site(workspace, get(workspace, name)) as opened:
+        snapshot = await opened.snapshot()
+    workspace.store.snapshots.add(snapshot, name)
+    return snapshot
+
+
+async def list_data_sets(workspace: Workspace, name: str) -> list[SizedDataSet]:
+    async with site(workspace, get(workspace, name)) as opened:
+        server = await opened.server()
+        return [
+            SizedDataSet(
+                each.database,
+                each.title,
+                each.complete,
+                await data_sets.size_bytes(server, each.database),
+            )
+            for each in await data_sets.listed(server)
+        ]
+
+
+async def remove_data_set(workspace: Workspace, name: str, database: str) -> None:
+    async with site(workspace, get(workspace, name)) as opened:
+        if await turn.is_taken(opened):
+            raise InputError(
+                f"An experiment is using “{name}”. Remove data sets when it has ended."
+            )
+        await data_sets.drop(await opened.server(), database)

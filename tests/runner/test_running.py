@@ -1,0 +1,106 @@
+import re
+import time
+
+import pytest
+
+from pgtoll.model.errors import InputError
+from pgtoll.services import experiments, targets
+from support.basics import wait_for
+from support.servers import processes_naming, quick_plan
+
+SLOW = {"name": "no index", "settings": {"enable_indexscan": "off", "enable_bitmapscan": "off"}}
+
+
+def sessions(postgres):
+    return postgres.query("SELECT pid FROM pg_stat_activity WHERE application_name ~ '^pgtoll-'")
+
+
+def test_stores_what_pgbench_printed(bench, work_dir):
+    plan = quick_plan(variants=[{"name": "plain"}, SLOW], duration_s=2, warmup_s=2)
+    runs = {run.variant: run for run in bench.run(plan)}
+
+    for run in runs.values():
+        output = bench.output(run)
+        assert run.primary.value == float(re.findall(r"(?m)^tps = ([\d.]+)", output)[-1])
+        samples = bench.store.series.samples(run.id)
+        assert [s.tps for s in samples] == list(map(float, re.findall(r"s, ([\d.]+) tps", output)))
+        assert samples[0].warmup and not samples[-1].warmup
+    assert runs["no index"].primary.value < runs["plain"].primary.value / 5
+    job = bench.store.jobs.get(runs["no index"].job_id)
+    before = bench.store.snapshots.get(job.snapshot_before_id)
+    assert before.postgres.settings["enable_indexscan"] == "off"
+    assert job.snapshot_after_id == job.snapshot_before_id
+    assert "enable_indexscan" not in bench.store.snapshots.latest("db").postgres.settings
+    assert list(work_dir.iterdir()) == []
+
+
+def test_stop_keeps_the_samples_and_leaves_nothing(bench, postgres, work_dir):
+    experiment_id = bench.start(quick_plan(rounds=2, duration_s=600))
+    bench.wait_for_samples(experiment_id)
+    assert sessions(postgres)
+    with pytest.raises(InputError, match="Stop that first"):
+        targets.remove(bench.workspace, "db")
+
+    experiments.stop(bench.workspace, experiment_id)
+
+    assert bench.wait(experiment_id).status == "stopped"
+    first, second = bench.runs(experiment_id)
+    assert (first.status, first.figures, second.status) == ("stopped", (), "stopped")
+    assert first.sample_count and "progress:" in bench.output(first)
+    assert processes_naming(work_dir) == sessions(postgres) == list(work_dir.iterdir()) == []
+
+
+def test_stop_during_a_load_leaves_a_data_set_that_is_not_reused(bench, postgres, work_dir):
+    experiment_id = bench.start(quick_plan(scale=60))
+    wait_for(lambda: bench.experiment(experiment_id).progress)
+    experiments.stop(bench.workspace, experiment_id)
+
+    assert bench.wait(experiment_id).status == "stopped"
+    assert processes_naming(work_dir) == []
+    assert any(
+        "Loads pgbench data at scale 60" in n for n in bench.propose(quick_plan(scale=60)).notes
+    )
+    wait_for(lambda: not sessions(postgres))
+    postgres.query("DROP DATABASE pgtoll_pgbench_60")
+
+
+def test_pause_skip_retry_and_more_rounds(bench, work_dir):
+    workspace = bench.workspace
+    experiment_id = bench.start(quick_plan(rounds=2, duration_s=3))
+    bench.wait_for_samples(experiment_id)
+    experiments.ask(workspace, experiment_id, "pause")
+    assert bench.wait(experiment_id).status == "paused"
+    assert [run.status for run in bench.runs(experiment_id)] == ["completed", "pending"]
+    assert list(work_dir.iterdir()) == []
+
+    experiments.resume(workspace, experiment_id)
+    bench.wait_for_samples(experiment_id)
+    experiments.ask(workspace, experiment_id, "skip")
+    ended = bench.wait(experiment_id)
+    assert ended.status == "completed" and not experiments.went_well(workspace, ended)
+
+    experiments.retry(workspace, experiment_id)
+    experiments.add_rounds(workspace, experiment_id, 1)
+    ended = bench.wait(experiment_id)
+    assert experiments.went_well(workspace, ended)
+    assert (ended.planned_rounds, ended.rounds) == (2, 3)
+    runs = bench.runs(experiment_id)
+    assert [(run.round, run.status) for run in runs] == [
+        (1, "completed"),
+        (2, "stopped"),
+        (2, "completed"),
+        (3, "completed"),
+    ]
+    assert any("second try" in warning for warning in runs[2].warnings)
+
+
+def test_finish_by_starts_no_round_that_cannot_end(bench):
+    experiment_id = bench.start(quick_plan(rounds=2, duration_s=3), finish_by=time.time() + 3600)
+    bench.wait_for_samples(experiment_id)
+    experiments.ask(bench.workspace, experiment_id, "pause")
+    bench.wait(experiment_id)
+    experiments.resume(bench.workspace, experiment_id, finish_by=time.time() + 3)
+
+    ended = bench.wait(experiment_id)
+    assert ended.status == "stopped" and "Round 2 could not end by" in ended.activity
+    assert [run.status for run in bench.runs(experiment_id)] == ["completed", "stopped"]
