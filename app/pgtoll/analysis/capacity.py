@@ -8,11 +8,14 @@ from pgtoll.analysis.compared import Comparison, Row
 from pgtoll.analysis.comparison import compare_sides
 from pgtoll.analysis.figures import CPU, value_text
 from pgtoll.analysis.wording import case_text, change_text
+from pgtoll.model.errors import InputError
 
 Outcome = Literal["too small", "unsure", "enough", "not bound by CPU", "unknown"]
 """The most pressing first."""
 
+QUESTION = "Do we need more hardware?"
 HEADINGS = ("Case", "Variant", "Peak CPU", "Headroom", "95% interval", "Hardware", "Based on")
+NUMBER_COLUMNS = range(2, 5)
 ASSUMPTION = (
     "This assumes that your real load resembles the workload, and that CPU use grows in "
     "proportion to load."
@@ -27,6 +30,12 @@ class Demand:
     """CPU use at the busiest time, under the baseline."""
     growth_percent: float = 20
     ceiling_percent: float = 80
+
+    def __post_init__(self) -> None:
+        if not (0 < self.peak_percent <= 100 and 0 < self.ceiling_percent <= 100):
+            raise InputError("Peak CPU use and the ceiling are percentages above 0, up to 100.")
+        if not -100 < self.growth_percent <= 10_000:
+            raise InputError("Growth is a percentage above −100, up to 10,000.")
 
     def text(self) -> str:
         return (
@@ -73,7 +82,8 @@ def _headroom(row: Row, by_cpu: Row | None, demand: Demand, unfinished: bool) ->
     pair, limit = row.pair, _limit(row)
     name, where = f"“{pair.side.name}”", case_text(row)
     # CPU time per transaction says nothing of how many cores another machine has.
-    candidate = pair.side.machine != pair.baseline.machine
+    machines = (pair.side.machine, pair.baseline.machine)
+    candidate = all(machines) and machines[0] != machines[1]
     used = by_cpu if by_cpu and by_cpu.estimate and not candidate else row
     basis = "CPU time per transaction" if used is by_cpu else "speed"
     opening = ""
@@ -102,13 +112,14 @@ def _headroom(row: Row, by_cpu: Row | None, demand: Demand, unfinished: bool) ->
         interval = (low, high)
         if not unfinished:
             outcome = "enough" if low >= 0 else "too small" if high < 0 else "unsure"
-    verdict = {"enough": "No.", "too small": "Yes."}.get(outcome, "The result cannot tell.")
+    machine = "The candidate machine" if candidate else "The present hardware"
+    verdict = "The result cannot tell." if outcome == "unsure" else f"{machine} is {outcome}."
     span = f"95% interval {' to '.join(map(_points, interval))}" if interval else "no interval"
     text = (
         f"{verdict} {opening}With {name} and the growth, peak CPU use would be {peak:.0f}% on "
         f"{where}, which leaves {_points(left)} points of headroom ({span})."
     )
-    if grown > demand.ceiling_percent:
+    if grown > demand.ceiling_percent and not candidate:
         text += f" Growth alone, at {grown:.0f}%, already passes the ceiling."
     return Headroom(row, outcome, basis, text, peak, left, interval)
 
@@ -116,7 +127,10 @@ def _headroom(row: Row, by_cpu: Row | None, demand: Demand, unfinished: bool) ->
 def headrooms(comparison: Comparison, demand: Demand) -> list[Headroom]:
     """One for each case and variant, the most pressing first."""
     primary, cpu = (
-        compare_sides(comparison.sides, comparison.pairs, figure_name=name) for name in (None, CPU)
+        comparison
+        if name == comparison.figure_name
+        else compare_sides(comparison.sides, comparison.pairs, figure_name=name)
+        for name in (None, CPU)
     )
     by_cpu = {(row.pair, row.case): row for row in cpu.rows}
     found = [

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from pgtoll.analysis.compared import Measured, Pair, Row, Side
-from pgtoll.analysis.figures import figure_title, unit_of
+from pgtoll.analysis.compared import Comparison, Measured, Pair, Row, Side
+from pgtoll.analysis.figures import figure_words, unit_of
 from pgtoll.model.experiment import ENDED, Experiment
 from pgtoll.model.run import Case, Run
 from pgtoll.model.units import count_text
@@ -83,7 +83,7 @@ def of_side(side: Side, case: Case, measured: Measured | None) -> Iterator[str]:
         return
     if lacking := len(counted) - len(measured.values):
         figure = measured.figure
-        what = figure_title(figure.name).lower() + (f" in {figure.unit}" if figure.unit else "")
+        what = figure_words(figure.name) + (f" in {figure.unit}" if figure.unit else "")
         yield f"Left out for having no {what}: {count_text(lacking, 'run')} of {name}."
     if measured.values and not measured.logs:
         yield f"{name} has a value at or below zero, so there is no ratio."
@@ -140,3 +140,28 @@ def of_whole(sides: Sequence[Side], rows: Sequence[Row]) -> Iterator[str]:
     for sentence, places in found.items():
         names = listed(f"“{name}”" for name, _ in places)
         yield f"{sentence} between {names} and the baseline on {listed(key for _, key in places)}."
+
+
+def of_means(comparison: Comparison) -> Iterator[str]:
+    for row in () if comparison.unfinished else comparison.summaries:
+        yield from (f"“{row.pair.side.name}”: {text}" for text in row.warnings)
+    if comparison.own_baselines and len({frozenset(r.cases) for r in comparison.summaries}) > 1:
+        yield (
+            "The machines' geometric means cover different cases, so they cannot be ranked "
+            "against each other."
+        )
+
+
+def of_choices(comparison: Comparison, cases_shown: int, cases_measured: int) -> Iterator[str]:
+    """What was chosen after the results were known weakens a verdict, so it is on record."""
+    first = comparison.experiments[0]
+    if first.plan_toml and comparison.margin_percent != first.margin_percent:
+        yield (
+            f"The margin of {comparison.margin_percent:g}% was chosen afterwards; the plan fixed "
+            f"{first.margin_percent:g}%."
+        )
+    if cases_shown < cases_measured:
+        yield (
+            f"This is {cases_shown} of the {cases_measured} cases measured. If they were picked "
+            "for their results, false alarms are more likely than 5%."
+        )

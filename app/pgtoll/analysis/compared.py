@@ -9,6 +9,8 @@ from pgtoll.stats.ratios import Estimate, Verdict, t_estimate
 
 Unit = tuple[int, int | None, int | None]
 """What yields one independent value: (experiment, round, None), or (experiment, None, run)."""
+Scores = dict[Unit, float]
+"""Logarithms, negated where lower is better."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,12 @@ class Side:
             found.setdefault(run.case.key, []).append(run)
         return found
 
+    @cached_property
+    def _counted(self) -> dict[str, list[Run]]:
+        return {key: [run for run in runs if run.counts] for key, runs in self.by_case.items()}
+
     def counted(self, case: Case) -> list[Run]:
-        return [run for run in self.by_case.get(case.key, ()) if run.counts]
+        return self._counted.get(case.key, [])
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ class Measured:
         return t_estimate(list(self.logs.values())) if self.logs else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     """One side against its baseline, on one case or as the geometric mean of several."""
 
@@ -78,6 +84,8 @@ class Row:
     cases: tuple[Case, ...] = ()
     """Those in a geometric mean."""
     warnings: tuple[str, ...] = ()
+    before: Scores = field(default_factory=dict)
+    after: Scores = field(default_factory=dict)
 
     @property
     def interval(self) -> tuple[float, float] | None:

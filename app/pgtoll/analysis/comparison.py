@@ -1,13 +1,12 @@
 """Compares sides with their baselines: a row for each case, and their geometric mean."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from pgtoll.analysis import caveats
-from pgtoll.analysis.compared import Comparison, Measured, Pair, Row, Side, Unit
-from pgtoll.analysis.figures import figure_of, figure_title, measure, unit_of
+from pgtoll.analysis.compared import Comparison, Measured, Pair, Row, Scores, Side, Unit
+from pgtoll.analysis.figures import figure_of, figure_words, measure, unit_of
 from pgtoll.model.experiment import ENDED
 from pgtoll.model.plan import DEFAULT_MARGIN_PERCENT
 from pgtoll.model.run import Case, Run
@@ -15,14 +14,9 @@ from pgtoll.model.units import count_text
 from pgtoll.stats import ratios
 from pgtoll.stats.power import rounds_to_settle
 
-Scores = dict[Unit, float]
-"""Logarithms, negated where lower is better."""
-
-
-class _Scored(NamedTuple):
-    row: Row
-    before: Scores
-    after: Scores
+_TIMED_OUT = "Runs that timed out are missing from the mean, so it cannot be trusted."
+_HOLM = "It does not survive Holm's correction"
+_DOUBTS = (_TIMED_OUT, _HOLM)
 
 
 def compare_sides(
@@ -44,14 +38,14 @@ def compare_sides(
     cases = list({run.case.key: run.case for side in sides for run in side.runs}.values())
     if figure_name and (without := [c for c in cases if not figure_of(sides, c, figure_name)]):
         cases = [case for case in cases if case not in without]
-        what = figure_title(figure_name).lower()
+        what = figure_words(figure_name)
         warnings.append(f"Left out for having no {what}: {caveats.listed(c.key for c in without)}.")
     rows: list[Row] = []
     summaries: list[Row] = []
     for pair in pairs:
         own = [c for c in cases if c.key in pair.side.by_case or c.key in pair.baseline.by_case]
         scored = [_case_row(pair, case, figure_name, unfinished) for case in own]
-        rows += _judged([row for row, *_ in scored], margin_percent, unfinished)
+        rows += _judged(scored, margin_percent, unfinished)
         if summary := _summary(scored):
             summaries += _judged([summary], margin_percent, unfinished)
     order = {case: index for index, case in enumerate(cases)}
@@ -91,10 +85,12 @@ def _estimated(row: Row, before: Scores, after: Scores) -> Row:
     points = tuple(
         (ratios.Estimate(log, 1).value, tuple(behind[unit])) for unit, log in logs.items()
     )
-    return replace(row, estimate=estimate, paired=bool(shared), points=points)
+    return replace(
+        row, estimate=estimate, paired=bool(shared), points=points, before=before, after=after
+    )
 
 
-def _case_row(pair: Pair, case: Case, figure_name: str | None, unfinished: bool) -> _Scored:
+def _case_row(pair: Pair, case: Case, figure_name: str | None, unfinished: bool) -> Row:
     sides = (pair.baseline, pair.side)
     figure = figure_of(sides, case, figure_name)
     both = [measure(side, case, figure) if figure else None for side in sides]
@@ -120,7 +116,7 @@ def _case_row(pair: Pair, case: Case, figure_name: str | None, unfinished: bool)
         runs=tuple(run for side in sides for run in side.by_case.get(case.key, ())),
         warnings=tuple(warnings),
     )
-    return _Scored(_estimated(row, before, after) if before and after else row, before, after)
+    return _estimated(row, before, after) if before and after else row
 
 
 def _block(scores: Sequence[Scores]) -> set[Unit]:
@@ -139,43 +135,61 @@ def _per_round(cases: Sequence[Scores], rounds: set[Unit]) -> Scores:
     return {unit: ratios.mean([c[unit] for c in cases]) for unit in cases[0] if unit in rounds}
 
 
-def _summary(scored: Sequence[_Scored]) -> Row | None:
-    usable = [each for each in scored if each.row.estimate]
+def _summary(rows: Sequence[Row]) -> Row | None:
+    usable = [row for row in rows if row.estimate]
     if len(usable) < 2:
         return None
-    row = Row(usable[0].row.pair, None, runs=tuple(run for s in scored for run in s.row.runs))
-    rounds_before = _block([each.before for each in usable])
-    rounds_after = _block([each.after for each in usable])
+    mean = Row(usable[0].pair, None, runs=tuple(run for row in rows for run in row.runs))
+    rounds_before = _block([row.before for row in usable])
+    rounds_after = _block([row.after for row in usable])
     kept = [
-        s for s in usable if rounds_before <= s.before.keys() and rounds_after <= s.after.keys()
+        r for r in usable if rounds_before <= r.before.keys() and rounds_after <= r.after.keys()
     ]
     warnings = []
     if len(kept) > 1:
-        row = _estimated(
-            row,
-            _per_round([each.before for each in kept], rounds_before),
-            _per_round([each.after for each in kept], rounds_after),
+        mean = _estimated(
+            mean,
+            _per_round([row.before for row in kept], rounds_before),
+            _per_round([row.after for row in kept], rounds_after),
         )
-        if lost := len({unit for each in kept for unit in each.after} - rounds_after):
+        if lost := len({unit for row in kept for unit in row.after} - rounds_after):
             warnings.append(f"Left out for lacking a case: {count_text(lost, 'round')}.")
     else:
         # No round holds several cases, so the cases were measured independently.
         kept = usable
-        estimate = ratios.average([each.estimate for each, *_ in kept if each.estimate])
-        row = replace(row, estimate=estimate, paired=all(each.paired for each, *_ in kept))
-    cases = tuple(each.case for each, *_ in kept if each.case)
-    if missing := [each.case.key for each, *_ in scored if each.case and each.case not in cases]:
+        estimate = ratios.average([row.estimate for row in kept if row.estimate])
+        mean = replace(mean, estimate=estimate, paired=all(row.paired for row in kept))
+    if missing := [row.case.key for row in rows if row.case and row not in kept]:
         warnings.append(f"The geometric mean leaves out {caveats.listed(missing)}.")
-    return replace(row, cases=cases, warnings=tuple(warnings))
+    cases = tuple(row.case for row in kept if row.case)
+    return replace(mean, cases=cases, warnings=tuple(warnings))
+
+
+def grouped(comparison: Comparison, group_of: Callable[[Case], str]) -> dict[str, list[Row]]:
+    """For each group of cases, each pair's geometric mean. Holm's correction is over the groups."""
+    found: dict[str, list[Row]] = {group_of(case): [] for case in comparison.cases}
+    for pair in comparison.pairs:
+        members: dict[str, list[Row]] = {}
+        for row in comparison.rows_of(pair):
+            if row.case and row.estimate:
+                members.setdefault(group_of(row.case), []).append(row)
+        means = [_summary(rows) or _unjudged(rows[0]) for rows in members.values()]
+        judged = _judged(means, comparison.margin_percent, comparison.unfinished)
+        for name, row in zip(members, judged, strict=True):
+            found[name].append(row)
+    return {name: rows for name, rows in found.items() if rows}
+
+
+def _unjudged(row: Row) -> Row:
+    return replace(row, warnings=tuple(w for w in row.warnings if not w.startswith(_DOUBTS)))
 
 
 def _flattered(row: Row, verdict: ratios.Verdict) -> bool:
     """Whether the verdict could be owed to leaving out the slowest runs, those that timed out."""
+    keys = {run.case.key for run in row.runs if run.status == "timed_out"}
 
     def late(side: Side) -> bool:
-        return bool(
-            caveats.timed_out(side.by_case.get(row.case.key, ()) if row.case else side.runs)
-        )
+        return bool(caveats.timed_out(run for key in keys for run in side.by_case.get(key, ())))
 
     return (verdict != "slower" and late(row.pair.side)) or (
         verdict != "faster" and late(row.pair.baseline)
@@ -194,10 +208,10 @@ def _judged(rows: Sequence[Row], margin_percent: float, unfinished: bool) -> lis
         doubt, needed = [], None
         if verdict != "inconclusive" and _flattered(row, verdict):
             verdict = "inconclusive"
-            doubt = ["Runs that timed out are missing from the mean, so it cannot be trusted."]
+            doubt = [_TIMED_OUT]
         elif verdict in ("slower", "faster") and not survives:
             verdict = "inconclusive"
-            doubt = [f"It does not survive Holm's correction for looking at {len(tested)} cases."]
+            doubt = [f"{_HOLM} for looking at {len(tested)} cases."]
         if verdict == "inconclusive" and not _flattered(row, verdict):
             needed = rounds_to_settle(estimate, margin_percent, len(tested))
         judged[index] = replace(

@@ -53,6 +53,19 @@ class Conditions:
     notices: tuple[str, ...]
     """Every export carries these."""
 
+    @property
+    def summary(self) -> str:
+        unseen = len(self.snapshots) < len(self.jobs)
+        doubt = "Not every side has a snapshot, so more may have differed."
+        if self.changes:
+            names = listed((change.name for change in self.changes), 6)
+            return f"What differed: {names}. {doubt if unseen else ''}".strip()
+        if unseen:
+            return (
+                "What differed between the sides is unknown, since not every side has a snapshot."
+            )
+        return "Nothing that pgtoll records differed between the sides."
+
 
 def switches(side: Side) -> dict[str, str]:
     """The variant as its plan wrote it, flattened: `settings.jit`, `kernel_args`."""

@@ -24,13 +24,24 @@ _TITLES = {
     CPU_USER: "User CPU time per transaction",
     CPU_SYSTEM: "System CPU time per transaction",
 }
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 
 
 def figure_title(name: str) -> str:
     if statement := re.fullmatch(r"statement_(\d+)_ms", name):
         return f"Latency of statement {statement[1]}"
     return _TITLES.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+
+
+def figure_words(name: str) -> str:
+    """The title as it stands inside a sentence."""
+    title = figure_title(name)
+    return title if title.startswith("CPU") else title[:1].lower() + title[1:]
+
+
+def axis_title(figure: Figure) -> str:
+    unit = f" ({figure.unit})" if figure.unit else ""
+    better = "higher" if figure.higher_is_better else "lower"
+    return f"{figure_title(figure.name)}{unit}, {better} is better"
 
 
 def value_text(value: float | None, figure: Figure | None) -> str:
@@ -53,12 +64,7 @@ def _value(run: Run, pattern: Figure) -> float | None:
     figure = run.figure(pattern.name)
     if figure is None and run.primary and "value" in (pattern.name, run.primary.name):
         figure = run.primary
-    if figure is None or figure.higher_is_better != pattern.higher_is_better:
-        return None
-    if figure.unit in _SECONDS and pattern.unit in _SECONDS:
-        return figure.value * (_SECONDS[figure.unit] / _SECONDS[pattern.unit])
-    same = figure.unit.lower() == pattern.unit.lower() or not (figure.unit and pattern.unit)
-    return figure.value if same else None
+    return figure.value_as(pattern) if figure else None
 
 
 def unit_of(run: Run) -> Unit:

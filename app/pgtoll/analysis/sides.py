@@ -77,8 +77,12 @@ def _labels(experiments: Sequence[Experiment]) -> list[str]:
     return _distinct(names, experiments)
 
 
-def of_experiments(loaded: Sequence[Loaded]) -> Arrangement:
-    """Each against the first. Variants are matched by name and never pooled."""
+def of_experiments(loaded: Sequence[Loaded], baseline: str | None = None) -> Arrangement:
+    """Each against the first. Variants are matched by name and never pooled.
+
+    With a baseline, every variant of every experiment is held against that one of the first.
+    """
+    _check_baseline(loaded[:1], baseline)
     groups: list[list[Side]] = []
     for label, (experiment, runs) in zip(_labels([e for e, _ in loaded]), loaded, strict=True):
         if repeats_on_machines(runs):
@@ -89,7 +93,11 @@ def of_experiments(loaded: Sequence[Loaded]) -> Arrangement:
         own, used = _variants(experiment, runs), sum(map(len, groups))
         names = [f"{label} / {side.name}" if len(own) > 1 else label for side in own]
         groups.append([replace(s, name=names[i], colour=used + i) for i, s in enumerate(own)])
+    everything = [side for own in groups for side in own]
     first = {side.variant: side for side in groups[0]}
+    if baseline is not None:
+        others = [side for side in everything if side is not first[baseline]]
+        return Arrangement([first[baseline], *others], [Pair(first[baseline], s) for s in others])
     pairs: list[Pair] = []
     for own in groups[1:]:
         matched = [Pair(first[side.variant], side) for side in own if side.variant in first]
@@ -98,11 +106,11 @@ def of_experiments(loaded: Sequence[Loaded]) -> Arrangement:
         if not matched:
             raise InputError(
                 f"{listed(f'“{s.name}”' for s in own)} match no variant of “{loaded[0][0].name}”. "
-                "Experiments with several variants are matched by the variants' names."
+                "Experiments with several variants are matched by the variants' names. "
+                "Choose a variant of the first as the baseline of all."
             )
         pairs += matched
     paired = {side for pair in pairs for side in (pair.baseline, pair.side)}
-    everything = [side for own in groups for side in own]
     alone = [f"“{side.name}”" for side in everything if side not in paired]
     warnings = (f"Left out for having no variant to match: {listed(alone)}.",) if alone else ()
     return Arrangement([side for side in everything if side in paired], pairs, warnings)
@@ -125,7 +133,7 @@ def of_machines(loaded: Sequence[Loaded], baseline: str | None) -> Arrangement:
         if len(own) < 2:
             alone.append(f"“{label}”")
             continue
-        first = replace(own[0], name=f"{label} / {own[0].name}", colour=-1)
+        first = replace(own[0], name=f"{label} / {own[0].name}", colour=len(pairs))
         sides.append(first)
         for side in own[1:]:
             sides.append(replace(side, name=f"{label} / {side.name}", colour=len(pairs)))

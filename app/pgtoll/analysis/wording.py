@@ -2,16 +2,19 @@
 
 from collections import Counter
 
+from pgtoll.analysis.cases import workload_of
 from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.compared import Comparison, Row
-from pgtoll.analysis.figures import figure_title, value_text
+from pgtoll.analysis.figures import figure_words, value_text
 from pgtoll.model.units import count_text, number_text
 from pgtoll.stats.power import MOST_ROUNDS
 from pgtoll.stats.ratios import Verdict
 
 MEAN = "Geometric mean"
 HEADINGS = ("Case", "Variant", "Baseline", "Value", "Change", "95% interval", "n", "Verdict")
+NUMBER_COLUMNS = range(2, 7)
 CHANGE_HEADINGS = ("Variant", "What differed", "In the baseline", "In the variant", "By the plan")
+_ORDER: tuple[Verdict, ...] = ("slower", "faster", "inconclusive", "equivalent")
 
 
 def change_text(ratio: float) -> str:
@@ -74,15 +77,12 @@ def _workload(comparison: Comparison, row: Row) -> str:
     if row.case:
         text = f"on {row.case.key}"
     else:
-        kinds = listed((case.key.partition(" ")[0] for case in row.cases), 3)
-        text = f"over {len(row.cases)} cases ({kinds}) by their geometric mean"
+        kinds = list(dict.fromkeys(map(workload_of, row.cases)))
+        named = listed(kinds, 3) if len(kinds) <= 8 else f"{len(kinds)} workloads"
+        text = f"over {len(row.cases)} cases ({named}) by their geometric mean"
     if comparison.figure_name:
-        text += f", judged by {_lowered(figure_title(comparison.figure_name))}"
+        text += f", judged by {figure_words(comparison.figure_name)}"
     return text
-
-
-def _lowered(title: str) -> str:
-    return title if title.startswith("CPU") else title[:1].lower() + title[1:]
 
 
 def sentence(comparison: Comparison, row: Row) -> str:
@@ -125,10 +125,22 @@ def _ratio(row: Row) -> float:
     return row.estimate.value if row.estimate else 1.0
 
 
+def _headlines(comparison: Comparison) -> list[Row]:
+    return [row for pair in comparison.pairs if (row := comparison.headline(pair))]
+
+
+def main_row(comparison: Comparison) -> Row | None:
+    """Of the pair that matters most: the slowest with a verdict, else the fastest."""
+    return min(
+        _headlines(comparison),
+        key=lambda row: (_ORDER.index(row.verdict), -abs(_ratio(row) - 1)),
+        default=None,
+    )
+
+
 def answer(comparison: Comparison) -> str:
-    """About the pair that matters most: the slowest with a verdict, else the fastest."""
-    headlines = [row for pair in comparison.pairs if (row := comparison.headline(pair))]
-    if not headlines:
+    headlines, main = _headlines(comparison), main_row(comparison)
+    if not main:
         if not any(run.counts for side in comparison.sides for run in side.runs):
             return "No run has completed" + (" yet." if comparison.unfinished else ".")
         if not comparison.pairs:
@@ -139,8 +151,6 @@ def answer(comparison: Comparison) -> str:
         return "No case has a usable result on both sides" + (
             " yet." if comparison.unfinished else "."
         )
-    order: tuple[Verdict, ...] = ("slower", "faster", "inconclusive", "equivalent")
-    main = min(headlines, key=lambda row: (order.index(row.verdict), -abs(_ratio(row) - 1)))
     parts = [sentence(comparison, main)]
     slower = [row for row in comparison.rows_of(main.pair) if row.verdict == "slower"]
     if slower and main.case is None:
@@ -152,7 +162,7 @@ def answer(comparison: Comparison) -> str:
             parts.append("; ".join(told) + ".")
         else:
             counts = Counter(row.verdict for row in others)
-            told = [f"{counts[verdict]} {verdict}" for verdict in order if verdict in counts]
+            told = [f"{counts[verdict]} {verdict}" for verdict in _ORDER if verdict in counts]
             parts.append(f"The other {len(others)}: {', '.join(told)}.")
     return " ".join(parts)
 

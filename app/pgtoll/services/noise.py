@@ -48,11 +48,12 @@ def detectable_change(
         if spreads := _spreads(comparisons.compare(workspace, [experiment.id]).comparison):
             same = [spread for key, spread in spreads.items() if key in case_keys]
             spread = max(same) if same else median(spreads.values())
+            aside = ", other cases" if case_keys and not same else ""
             text = (
                 f"{count_text(rounds, 'round')} can detect a change of about "
                 f"{detectable_percent(spread, rounds):,.1f}%, going by the "
                 f"{100 * spread / math.sqrt(2):.1f}% noise in “{experiment.name}” "
-                f"({time_text(experiment.created_at)}{'' if same or not case_keys else ', other cases'})."
+                f"({time_text(experiment.created_at)}{aside})."
             )
             needed = rounds_needed(math.log1p(margin_percent / 100), spread)
             if margin_percent and (needed is None or needed > rounds):

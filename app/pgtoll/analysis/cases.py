@@ -1,0 +1,72 @@
+"""What a case's name and parameters say about it: its workload, its size and its load."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pgtoll.model.run import Case
+
+
+def parameter(case: Case, name: str) -> str | None:
+    """A table of results keeps only the case's name, so that is read as well."""
+    if (value := case.parameters.get(name)) is not None:
+        return str(value)
+    words = (word.partition("=") for word in case.key.split())
+    return next((value for key, _, value in words if key == name and value), None)
+
+
+def workload_of(case: Case) -> str:
+    if named := case.parameters.get("recipe") or case.parameters.get("script"):
+        return str(named)
+    words = case.key.split()
+    if case.parameters.get("kind") in ("analytics", "sql") and words:
+        return words[0]
+    first = next((index for index, word in enumerate(words) if "=" in word), None)
+    return " ".join(words[:first]) or case.key
+
+
+def size_of(case: Case) -> str:
+    """Scales mean different sizes to pgbench and to analytics, so those are kept apart."""
+    scale = parameter(case, "scale")
+    if scale is None:
+        return "no size"
+    return f"analytics scale={scale}" if workload_of(case) == "analytics" else f"scale={scale}"
+
+
+def without(case: Case, name: str) -> str:
+    """The case's name, less one parameter."""
+    return " ".join(word for word in case.key.split() if not word.startswith(f"{name}="))
+
+
+def matching(cases: Sequence[Case], wanted: str) -> list[Case]:
+    """The case of that name, or those whose names hold all its words."""
+    words = set(wanted.casefold().split())
+    return [case for case in cases if case.key == wanted] or [
+        case for case in cases if words <= set(case.key.casefold().split())
+    ]
+
+
+def selections(cases: Sequence[Case]) -> list[str]:
+    """Words that each match several cases but not all, then the cases themselves."""
+    counts = Counter(word for case in cases for word in dict.fromkeys(case.key.split()))
+    telling = {workload_of(case) for case in cases}
+    words = [w for w, n in counts.items() if 1 < n < len(cases) and ("=" in w or w in telling)]
+    return [*words, *(case.key for case in cases)] if len(cases) > 1 else []
+
+
+def short_names(cases: Sequence[Case]) -> tuple[str, dict[Case, str]]:
+    """The words that all the cases share, and what is left of each."""
+    words = {case: case.key.split() for case in cases}
+    first = next(iter(words.values()), [])
+    # A plain word that comes after a difference is part of a phrase, which must stay whole.
+    shared = [
+        word
+        for index, word in enumerate(first)
+        if all(
+            word in own if "=" in word else own[: index + 1] == first[: index + 1]
+            for own in words.values()
+        )
+    ]
+    rest = {case: " ".join(w for w in own if w not in shared) for case, own in words.items()}
+    if not all(rest.values()) or len(set(rest.values())) < len(rest):
+        return "", {case: case.key for case in cases}
+    return " ".join(shared), rest

@@ -1,0 +1,1 @@
+"""Charts as plain values, which the window and the exports draw alike."""

@@ -1,0 +1,103 @@
+"""Bars of the measured values themselves, and of CPU time per transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pgtoll.analysis import cpu_time
+from pgtoll.analysis.cases import short_names
+from pgtoll.analysis.charts.bars import Bar, bar_chart
+from pgtoll.analysis.charts.chart import Chart, Ink, Source
+from pgtoll.analysis.compared import Comparison, Measured, Side
+from pgtoll.analysis.figures import axis_title, figure_title, measure, value_text
+from pgtoll.model.run import Case, Figure
+from pgtoll.model.units import count_text, number_text
+from pgtoll.stats.ratios import mean
+
+
+def ink_of(comparison: Comparison, side: Side) -> Ink:
+    """A machine's own baseline is a pale copy of the machine's colour."""
+    is_baseline = any(side is pair.baseline for pair in comparison.pairs)
+    return Ink(side.colour, pale=comparison.own_baselines and is_baseline)
+
+
+def typical(measured: Measured) -> float:
+    """The geometric mean, where there is one."""
+    return measured.estimate.value if measured.estimate else mean([v for _, v in measured.values])
+
+
+def source_of(side: Side, case: Case, measured: Measured) -> Source:
+    told = value_text(typical(measured), measured.figure)
+    if measured.estimate and measured.estimate.interval:
+        told += f" (95% interval {' to '.join(map(number_text, measured.estimate.interval))})"
+    runs = [run for run, _ in measured.values]
+    return Source(f"{case.key}\n{side.name}\n{told}\n{count_text(len(runs), 'run')}", runs)
+
+
+def _bar(comparison: Comparison, side: Side, case: Case, measured: Measured) -> Bar:
+    points = [
+        (value, Source(f"{side.name}\nRun {run.id}: {value_text(value, measured.figure)}", [run]))
+        for run, value in measured.values
+    ]
+    return Bar(
+        side.name,
+        ink_of(comparison, side),
+        typical(measured),
+        source_of(side, case, measured),
+        value_text(typical(measured), measured.figure),
+        measured.estimate.interval if measured.estimate else None,
+        points,
+    )
+
+
+def _subtitle(cases: Sequence[Case], shared: str) -> str:
+    return cases[0].key if len(cases) == 1 else shared
+
+
+def values(comparison: Comparison, figure: Figure, cases: Sequence[Case]) -> Chart:
+    shared, names = short_names(cases)
+    groups = [
+        (
+            names[case],
+            [
+                _bar(comparison, side, case, measured)
+                for side in comparison.sides
+                if (measured := measure(side, case, figure)).values
+            ],
+        )
+        for case in cases
+    ]
+    title, subtitle = figure_title(figure.name), _subtitle(cases, shared)
+    chart = bar_chart(title, subtitle, groups, axis_title(figure), dots_are="runs")
+    inks = {side.name: ink_of(comparison, side) for side in comparison.sides}
+    return replace(
+        chart,
+        legend={name: inks[name] for name in chart.legend},
+        notes=("Bars are geometric means.", *chart.notes),
+    )
+
+
+def cpu(splits: Sequence[cpu_time.Split]) -> Chart:
+    cases = list(dict.fromkeys(split.case for split in splits))
+    shared, names = short_names(cases)
+    groups: dict[str, list[Bar]] = {}
+    for split in splits:
+        _, _, user, system, total, *_ = split.cells
+        tip = f"{split.case.key}\n{split.side.name}\nUser {user}\nSystem {system}\nTotal {total}"
+        groups.setdefault(names[split.case], []).append(
+            Bar(
+                split.side.name,
+                Ink(split.side.colour),
+                split.user_us + split.system_us,
+                Source(tip, split.runs),
+                f"{number_text(split.user_us)} user + {number_text(split.system_us)} system",
+                pale_up_to=split.user_us,
+            )
+        )
+    chart = bar_chart(
+        "CPU time per transaction",
+        _subtitle(cases, shared),
+        list(groups.items()),
+        "CPU time per transaction (µs), lower is better",
+    )
+    note = "The pale part is user time. The solid part is system time, where mitigations cost."
+    return replace(chart, notes=(note,))

@@ -1,0 +1,194 @@
+"""Charts of lines: a figure against the load, runs over time, and latency distributions."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pgtoll.analysis.charts import axes
+from pgtoll.analysis.charts.absolute import ink_of, source_of, typical
+from pgtoll.analysis.charts.chart import Band, Chart, Dot, Line, Source, Whisker
+from pgtoll.analysis.compared import Comparison
+from pgtoll.analysis.figures import axis_title, figure_title, measure
+from pgtoll.model.run import Case, Figure, Run, Sample
+from pgtoll.model.units import count_text, number_text
+from pgtoll.stats.points import Floats
+
+SamplesOf = Callable[[int], Sequence[Sample]]
+"""By a run's id."""
+
+LOADS = {"clients": "Clients", "rate": "Requested rate (tps)"}
+_MOST_STEPS = 400
+_MOST_RUNS_DRAWN = 20
+_MOST_FAINT_LINES = 24
+_LATENCY_BINS = 48
+
+
+def against_load(
+    comparison: Comparison, subtitle: str, load: str, cases: Mapping[float, Case], figure: Figure
+) -> Chart:
+    """The cases differ only in the load, which is their key."""
+    if max(cases) / min(cases) >= 16:
+        x = axes.logarithmic(LOADS[load], min(cases), max(cases))
+        places = {amount: math.log10(amount) for amount in sorted(cases)}
+        if len(cases) <= 10:
+            x = replace(x, ticks=tuple((at, axes.tick_text(n)) for n, at in places.items()))
+    else:
+        x, places = axes.linear(LOADS[load], cases), {amount: amount for amount in sorted(cases)}
+    lines, dots, whiskers, legend = [], [], [], {}
+    for side in comparison.sides:
+        ink, own = ink_of(comparison, side), []
+        for amount, at in places.items():
+            if (measured := measure(side, cases[amount], figure)).values:
+                own.append(
+                    Dot(at, typical(measured), source_of(side, cases[amount], measured), ink)
+                )
+                if measured.estimate and measured.estimate.interval:
+                    whiskers.append(Whisker((at, at), measured.estimate.interval))
+        if own:
+            source = Source(side.name, [run for dot in own for run in dot.source.runs])
+            lines.append(Line([dot.x for dot in own], [dot.y for dot in own], ink, source))
+            dots += own
+            legend[side.name] = ink
+    highest = 1.5 * max(dot.y for dot in dots)
+    ends = [min(end, highest) for whisker in whiskers for end in whisker.y]
+    return Chart(
+        f"{figure_title(figure.name)} against {'clients' if load == 'clients' else 'the rate'}",
+        subtitle,
+        x,
+        axes.linear(axis_title(figure), [*ends, *(dot.y for dot in dots)]),
+        whiskers=whiskers,
+        dots=dots,
+        lines=lines,
+        legend=legend,
+        notes=("Points are geometric means, with their 95% intervals.",),
+    )
+
+
+def _trace(samples: Sequence[Sample], latency: bool) -> tuple[Floats, Floats]:
+    """Seconds and values, with the warm-up before zero."""
+    warmup_ms = max((sample.offset_ms for sample in samples if sample.warmup), default=0)
+    points = [
+        ((sample.offset_ms - warmup_ms * sample.warmup) / 1000, value)
+        for sample in samples
+        if (value := sample.latency_ms if latency else sample.tps) is not None
+    ]
+    seconds, values = np.array(points, dtype=np.float64).reshape(-1, 2).T
+    return seconds, values
+
+
+def _averaged(seconds: Floats, values: Floats, step_s: float) -> tuple[list[float], list[float]]:
+    steps, which = np.unique(np.round(seconds / step_s), return_inverse=True)
+    means = np.bincount(which, values) / np.bincount(which)
+    return (steps * step_s).tolist(), means.tolist()
+
+
+def over_time(comparison: Comparison, case: Case, samples_of: SamplesOf, latency: bool) -> Chart:
+    traces = {}
+    for side in comparison.sides:
+        runs = [run for run in side.counted(case) if run.sample_count][:_MOST_RUNS_DRAWN]
+        found = [(run, *_trace(samples_of(run.id), latency)) for run in runs]
+        if found := [each for each in found if len(each[1])]:
+            traces[side] = found
+    every = [seconds for own in traces.values() for _, seconds, _ in own] or [np.zeros(1)]
+    start_s, end_s = min(s.min() for s in every), max(s.max() for s in every)
+    coarsest_s = max((float(np.median(np.diff(s))) for s in every if len(s) > 1), default=1)
+    step_s = max(round(coarsest_s, 1), math.floor((end_s - start_s) / _MOST_STEPS), 0.1)
+    unit = "ms" if latency else "tps"
+    lines, dots = [], []
+    for side, own in traces.items():
+        ink = ink_of(comparison, side)
+        for run, seconds, values in own if len(own) > 1 and len(every) <= _MOST_FAINT_LINES else ():
+            which = f"Run {run.id}" if run.round is None else f"Round {run.round}"
+            source = Source(f"{side.name}\n{which}", [run])
+            lines.append(Line(*_averaged(seconds, values, step_s), ink, source, faint=True))
+        runs, all_seconds, all_values = (list(each) for each in zip(*own, strict=True))
+        x, y = _averaged(np.concatenate(all_seconds), np.concatenate(all_values), step_s)
+        source = Source(f"{side.name}\nThe mean of {count_text(len(runs), 'run')}", runs)
+        lines.append(Line(x, y, ink, source))
+        if len(x) == 1:
+            dots.append(Dot(x[0], y[0], source, ink))
+    notes = [f"Bold lines are means of up to {_MOST_RUNS_DRAWN} runs, in steps of {step_s:g} s."]
+    if any(line.faint for line in lines):
+        notes.append("Faint lines are single runs.")
+    if start_s < 0:
+        notes.append("The shaded part is warm-up, which is not counted.")
+    figure = Figure("latency_avg_ms" if latency else "tps", 0, unit, not latency)
+    return Chart(
+        f"{figure_title(figure.name)} over time",
+        case.key,
+        axes.linear("Time since measuring began (s)", [float(start_s), float(end_s)]),
+        axes.linear(axis_title(figure), [max(line.y) for line in lines]),
+        lines=lines,
+        dots=dots,
+        bands=[Band(True, float(start_s), 0)] if start_s < 0 else [],
+        legend={side.name: ink_of(comparison, side) for side in traces},
+        notes=tuple(notes),
+    )
+
+
+def histogram_of(run: Run) -> tuple[Floats, Floats] | None:
+    """Logarithms of the bins' edges, and how many transactions were quicker than each."""
+    try:
+        found = run.details["latency_histogram"]
+        edges_ms, counts = (np.array(found[k], dtype=np.float64) for k in ("edges_ms", "counts"))
+        quicker = np.concatenate(([0], np.cumsum(counts)))
+    except (KeyError, TypeError, ValueError):
+        return None
+    usable = edges_ms.shape == quicker.shape and np.isfinite([edges_ms, quicker]).all()
+    if not usable or quicker[-1] <= 0:
+        return None
+    return np.log10(np.maximum(edges_ms, 1e-4)), quicker
+
+
+def latencies(comparison: Comparison, case: Case) -> Chart:
+    found = {
+        side: own
+        for side in comparison.sides
+        if (own := [(run, h) for run in side.counted(case) if (h := histogram_of(run))])
+    }
+    # Runs may have different bins, so each is read at every edge.
+    edges = np.unique(np.concatenate([h[0] for own in found.values() for _, h in own]))
+    shares = {}
+    for side, own in found.items():
+        quicker = np.sum([np.interp(edges, *histogram) for _, histogram in own], axis=0)
+        shares[side] = quicker / quicker[-1]
+    low = min(float(np.interp(0.0005, share, edges)) for share in shares.values())
+    high = max(float(np.interp(0.9995, share, edges)) for share in shares.values())
+    # Bins finer than those recorded would show steps that are not there.
+    recorded = max(float(np.median(np.diff(h[0]))) for own in found.values() for _, h in own)
+    width = max(recorded, (high - low) / _LATENCY_BINS, 1e-3)
+    grid = np.arange(low - 1.5 * width, high + 2.5 * width, width)
+    lines = []
+    for side, share in shares.items():
+        told = [
+            f"p{percent} {number_text(10 ** float(np.interp(percent / 100, share, edges)))} ms"
+            for percent in (50, 95, 99)
+        ]
+        source = Source(f"{side.name}\n{', '.join(told)}", [run for run, _ in found[side]])
+        heights = 100 * np.diff(np.interp(grid, edges, share))
+        middles = grid[:-1] + width / 2
+        lines.append(Line(middles.tolist(), heights.tolist(), ink_of(comparison, side), source))
+    return Chart(
+        "Latency distribution",
+        case.key,
+        axes.logarithmic("Latency (ms)", 10 ** lines[0].x[0], 10 ** lines[0].x[-1]),
+        axes.linear("Share of transactions (%)", [max(line.y) for line in lines]),
+        lines=lines,
+        legend={side.name: ink_of(comparison, side) for side in found},
+        notes=(
+            f"All runs together, in bins that are each {100 * (10**width - 1):.0f}% wide. "
+            "The quickest and the slowest 0.05% may lie off the axis.",
+        ),
+    )
+
+
+def zoomed(chart: Chart) -> Chart:
+    """The y axis fitted to the lines. Its title then says that it does not start at zero."""
+    values = [y for line in chart.lines for y in line.y]
+    values += [min(y, chart.y.high) for whisker in chart.whiskers for y in whisker.y]
+    if not chart.lines:
+        return chart
+    fitted = axes.linear(chart.y.label, values, with_zero=False)
+    return replace(chart, y=fitted) if fitted.low > 0 else chart

@@ -1,0 +1,145 @@
+"""Charts of change against the baseline: bars, and a heat map for large matrices."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pgtoll.analysis import wording
+from pgtoll.analysis.cases import short_names
+from pgtoll.analysis.charts import axes
+from pgtoll.analysis.charts.bars import Bar, bar_chart
+from pgtoll.analysis.charts.chart import Axis, Band, Chart, Ink, Source, Tile
+from pgtoll.analysis.compared import Comparison, Row
+from pgtoll.analysis.comparison import grouped
+from pgtoll.analysis.figures import figure_words
+from pgtoll.model.run import Case, Run
+
+_Groups = list[tuple[str, Sequence[Row]]]
+
+_SIGNS = {"slower": "▼", "faster": "▲", "equivalent": "=", "inconclusive": "?"}
+
+
+def _percent(ratio: float) -> float:
+    return 100 * (min(ratio, 1e9) - 1)
+
+
+def _title(comparison: Comparison) -> str:
+    what = figure_words(comparison.figure_name) if comparison.figure_name else ""
+    against = f"“{comparison.baseline}”"
+    if comparison.own_baselines:
+        against = "each machine's own baseline"
+    who = f"“{comparison.pairs[0].side.name}”" if len(comparison.pairs) == 1 else "Performance"
+    return f"{who} relative to {against}" + (f", by {what}" if what else "")
+
+
+def _point(row: Row, ratio: float, runs: Sequence[Run]) -> tuple[float, Source]:
+    last = runs[-1]
+    which = f"Run {last.id}" if last.round is None else f"Round {last.round}"
+    tip = f"{wording.case_text(row)}\n{row.pair.side.name}\n{which}: {wording.change_text(ratio)}"
+    return _percent(ratio), Source(tip, runs)
+
+
+def _bars(comparison: Comparison, rows: Sequence[Row]) -> list[Bar]:
+    return [
+        Bar(
+            row.pair.side.name,
+            Ink(row.pair.side.colour, pale=row.verdict == "inconclusive"),
+            _percent(row.estimate.value),
+            Source(wording.description(comparison, row), row.runs),
+            wording.change_text(row.estimate.value)
+            + ("" if comparison.unfinished else f"  {row.verdict}"),
+            (_percent(row.interval[0]), _percent(row.interval[1])) if row.interval else None,
+            [_point(row, *point) for point in row.points],
+        )
+        for row in rows
+        if row.estimate
+    ]
+
+
+def _chart(comparison: Comparison, subtitle: str, groups: _Groups) -> Chart:
+    limit = 1 + comparison.margin_percent / 100
+    margin = (_percent(1 / limit), _percent(limit))
+    rows = [row for _, own in groups for row in own if row.estimate]
+    chart = bar_chart(
+        _title(comparison),
+        subtitle,
+        [(name, _bars(comparison, own)) for name, own in groups],
+        "Change in performance, higher is better",
+        in_view=margin,
+        text=axes.percent_text,
+        dots_are="rounds" if all(row.paired for row in rows) else "runs",
+    )
+    notes = [*chart.notes, f"The shaded band is the {comparison.margin_percent:g}% margin."]
+    if comparison.unfinished:
+        notes.append("The experiment has not finished, so there is no verdict.")
+    elif any(row.verdict == "inconclusive" for row in rows):
+        notes.append("Pale bars are inconclusive.")
+    if len(groups) > 1 and chart.whiskers:
+        notes.append("Intervals are not adjusted for the number of cases; verdicts are.")
+    return replace(chart, bands=[Band(chart.lying, *margin)], notes=tuple(notes))
+
+
+def _with_mean(comparison: Comparison, groups: _Groups) -> _Groups:
+    has_mean = comparison.summaries and len(groups) > 1
+    return [*groups, (wording.MEAN, comparison.summaries)] if has_mean else groups
+
+
+def _each_case(comparison: Comparison) -> tuple[str, _Groups]:
+    shared, names = short_names(comparison.cases)
+    rows: dict[Case | None, list[Row]] = {}
+    for row in comparison.rows:
+        rows.setdefault(row.case, []).append(row)
+    groups: _Groups = [(names[case], own) for case, own in rows.items() if case]
+    return groups[0][0] if len(groups) == 1 else shared, _with_mean(comparison, groups)
+
+
+def each_case(comparison: Comparison) -> Chart:
+    return _chart(comparison, *_each_case(comparison))
+
+
+def by_group(comparison: Comparison, noun: str, group_of: Callable[[Case], str]) -> Chart:
+    groups: _Groups = list(grouped(comparison, group_of).items())
+    subtitle = f"The geometric mean of the cases of each {noun}, and of all"
+    return _chart(comparison, subtitle, _with_mean(comparison, groups))
+
+
+def means(comparison: Comparison) -> Chart:
+    rows = [row for pair in comparison.pairs if (row := comparison.headline(pair))]
+    counts = sorted({len(row.cases) or 1 for row in rows})
+    count = f"{counts[0]}" if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+    return _chart(comparison, f"The geometric mean of {count} cases", [(wording.MEAN, rows)])
+
+
+def heat_map(comparison: Comparison) -> Chart:
+    shared, groups = _each_case(comparison)
+    columns = {pair: index for index, pair in enumerate(comparison.pairs)}
+    logs = [abs(row.estimate.log) for row in comparison.rows if row.estimate]
+    # Noise alone must not fill the map with strong colour.
+    strongest = min(max(*logs, math.log(1.15)), math.log(3))
+    tiles = []
+    for number, (_, rows) in enumerate(groups):
+        for row in rows:
+            shade, text = 0.0, "–"
+            if row.estimate:
+                shade = min(max(row.estimate.log / strongest, -1), 1)
+                text = wording.change_text(row.estimate.value)
+                text += "" if comparison.unfinished else f" {_SIGNS[row.verdict]}"
+            source = Source(wording.description(comparison, row), row.runs)
+            tiles.append(Tile(columns[row.pair], -number, shade, text, source))
+    names = tuple(
+        (-n, axes.wrapped(name, axes.NAME_WIDTH, 2)) for n, (name, _) in enumerate(groups)
+    )
+    heads = tuple((index, pair.side.name) for pair, index in columns.items())
+    signs = ", ".join(f"{sign} {verdict}" for verdict, sign in _SIGNS.items())
+    return Chart(
+        _title(comparison),
+        shared,
+        Axis("", -0.5, len(columns) - 0.5, heads, named=True),
+        Axis("", 0.5 - len(groups), 0.5, names, named=True),
+        tiles=tiles,
+        notes=(
+            "Change in performance; higher is better. The stronger the shade, the larger it is.",
+            "There is no verdict yet." if comparison.unfinished else f"{signs}.",
+        ),
+        height_lines=len(groups) * (2.4 if any("\n" in name for _, name in names) else 1.5),
+    )

@@ -1,0 +1,128 @@
+"""Which charts a comparison has. Listing them is cheap; each is described only when wanted."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from pgtoll.analysis import cpu_time
+from pgtoll.analysis.cases import parameter, size_of, without, workload_of
+from pgtoll.analysis.charts import absolute, curves, relative
+from pgtoll.analysis.charts.chart import Chart
+from pgtoll.analysis.compared import Comparison
+from pgtoll.analysis.figures import figure_of, figure_title
+from pgtoll.model.run import Case, Figure
+
+KINDS = {
+    "relative": "Relative to the baseline",
+    "by-size": "Grouped by size",
+    "by-workload": "Grouped by workload",
+    "whole-system": "Whole system",
+    "means": "Geometric means",
+    "heat-map": "Heat map",
+    "absolute": "Absolute values",
+    "scaling": "Throughput against load",
+    "scaling-latency": "Latency against load",
+    "time": "Throughput over time",
+    "time-latency": "Latency over time",
+    "latency": "Latency distribution",
+    "cpu": "CPU time per transaction",
+}
+"""The keys are what `export --chart` takes."""
+
+MOST_READABLE_BARS = 50
+
+
+@dataclass(frozen=True)
+class View:
+    kind: str
+    subject: str
+    """Tells apart the charts of one kind: a case, or a figure."""
+    describe: Callable[[], Chart] = field(compare=False)
+
+
+def _relative(comparison: Comparison) -> Iterator[View]:
+    rows = [row for row in comparison.rows if row.estimate]
+    cases = {row.case for row in rows if row.case}
+    if not rows:
+        return
+    by_workload = partial(relative.by_group, comparison, "workload", workload_of)
+    workloads, sizes = (len({name_of(c) for c in cases}) for name_of in (workload_of, size_of))
+    each_case = [View("relative", "", partial(relative.each_case, comparison))]
+    if len(cases) > 1 and len(comparison.pairs) > 1:
+        heat_map = View("heat-map", "", partial(relative.heat_map, comparison))
+        each_case.insert(0 if len(rows) > MOST_READABLE_BARS else 1, heat_map)
+    if comparison.own_baselines and workloads > 1:
+        yield View("whole-system", "", by_workload)
+    yield from each_case
+    if len(cases) > 1 and len(comparison.pairs) > 1:
+        yield View("means", "", partial(relative.means, comparison))
+    if 1 < sizes < len(cases):
+        yield View("by-size", "", partial(relative.by_group, comparison, "size", size_of))
+    if 1 < workloads < len(cases) and not comparison.own_baselines:
+        yield View("by-workload", "", by_workload)
+
+
+def _absolute(comparison: Comparison) -> Iterator[View]:
+    """A chart for each figure, since one axis has one unit."""
+    alike: dict[Figure, list[Case]] = {}
+    for case in comparison.cases:
+        if found := figure_of(comparison.sides, case, comparison.figure_name):
+            pattern = Figure(found.name, 0, found.unit, found.higher_is_better)
+            alike.setdefault(pattern, []).append(case)
+    for figure, cases in alike.items():
+        subject = figure_title(figure.name) + (f" ({figure.unit})" if figure.unit else "")
+        yield View("absolute", subject, partial(absolute.values, comparison, figure, cases))
+
+
+def _against_load(comparison: Comparison) -> Iterator[View]:
+    sweeps: dict[tuple[str, str], dict[float, Case]] = {}
+    for case in comparison.cases:
+        for load in curves.LOADS:
+            amount = parameter(case, load) or ""
+            if amount.replace(".", "", 1).isdecimal() and float(amount):
+                sweeps.setdefault((load, without(case, load)), {})[float(amount)] = case
+    chosen = comparison.figure_name or ""
+    latency = chosen if chosen.startswith(("latency_", "statement_")) else "latency_avg_ms"
+    for kind, name in (("scaling", "tps"), ("scaling-latency", latency)):
+        for (load, rest), cases in sweeps.items():
+            found = [figure_of(comparison.sides, case, name) for case in cases.values()]
+            if kind == "scaling" and not any(found):
+                # A recipe's throughput has a name of its own.
+                primary = (figure_of(comparison.sides, case, None) for case in cases.values())
+                found = [figure for figure in primary if figure and figure.higher_is_better]
+            if len(figures := [figure for figure in found if figure]) > 1:
+                describe = partial(curves.against_load, comparison, rest, load, cases, figures[0])
+                yield View(kind, f"{rest}, by {load}", describe)
+
+
+def _within_runs(comparison: Comparison, samples_of: curves.SamplesOf) -> Iterator[View]:
+    for case in comparison.cases:
+        runs = [run for side in comparison.sides for run in side.counted(case)]
+        if any(run.sample_count for run in runs):
+            for kind, latency in (("time", False), ("time-latency", True)):
+                describe = partial(curves.over_time, comparison, case, samples_of, latency)
+                yield View(kind, case.key, describe)
+        if any("latency_histogram" in run.details and curves.histogram_of(run) for run in runs):
+            yield View("latency", case.key, partial(curves.latencies, comparison, case))
+
+
+def _cpu(comparison: Comparison) -> Iterator[View]:
+    splits = cpu_time.splits(comparison)
+    parts: dict[str, list[cpu_time.Split]] = {}
+    for split in splits:
+        parts.setdefault(split.case.key if len(splits) > MOST_READABLE_BARS else "", []).append(
+            split
+        )
+    for subject, own in parts.items():
+        yield View("cpu", subject, partial(absolute.cpu, own))
+
+
+def views(comparison: Comparison, samples_of: curves.SamplesOf) -> list[View]:
+    """The one that shows the answer best comes first."""
+    return [
+        *_relative(comparison),
+        *_absolute(comparison),
+        *_against_load(comparison),
+        *_within_runs(comparison, samples_of),
+        *_cpu(comparison),
+    ]

@@ -1,0 +1,71 @@
+"""CPU time per transaction, split into user and system. Mitigations cost system time."""
+
+from dataclasses import dataclass
+
+from pgtoll.analysis.compared import Comparison, Side
+from pgtoll.analysis.figures import CPU_SYSTEM, CPU_USER
+from pgtoll.model.run import Case, Run
+from pgtoll.model.units import converted, number_text
+from pgtoll.stats.ratios import mean
+
+HEADINGS = ("Case", "Variant", "User", "System", "Total", "More user", "More system")
+NUMBER_COLUMNS = range(2, 7)
+EXPLANATION = (
+    "The server's CPU time for each transaction, as the mean of the runs. Mitigations mostly add "
+    "system time. Compare the figure “CPU time per transaction” for an interval and a verdict."
+)
+
+
+@dataclass(frozen=True)
+class Split:
+    case: Case
+    side: Side
+    user_us: float
+    system_us: float
+    runs: tuple[Run, ...]
+    baseline: "Split | None" = None
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        values = (self.user_us, self.system_us, self.user_us + self.system_us)
+        more = ("–", "–")
+        if before := self.baseline:
+            more = (
+                _added(self.user_us - before.user_us),
+                _added(self.system_us - before.system_us),
+            )
+        return self.case.key, self.side.name, *(f"{number_text(v)} µs" for v in values), *more
+
+
+def _added(time_us: float) -> str:
+    return f"{'−' if time_us < 0 else '+'}{number_text(abs(time_us))} µs"
+
+
+def _time_us(run: Run, name: str) -> float | None:
+    figure = run.figure(name)
+    return converted(figure.value, figure.unit, "us") if figure else None
+
+
+def _split(side: Side, case: Case, baseline: Split | None = None) -> Split | None:
+    # Arithmetic means, so that the parts add up and a part may be zero.
+    found = [
+        (run, user, system)
+        for run in side.counted(case)
+        if (user := _time_us(run, CPU_USER)) is not None
+        and (system := _time_us(run, CPU_SYSTEM)) is not None
+    ]
+    if not found:
+        return None
+    runs, users, systems = zip(*found, strict=True)
+    return Split(case, side, mean(users), mean(systems), runs, baseline)
+
+
+def splits(comparison: Comparison) -> list[Split]:
+    """For each case and side that has the figures."""
+    baselines = {pair.side: pair.baseline for pair in comparison.pairs}
+    found: dict[tuple[Case, Side | None], Split] = {}
+    for case in comparison.cases:
+        for side in comparison.sides:
+            if split := _split(side, case, found.get((case, baselines.get(side)))):
+                found[case, side] = split
+    return list(found.values())

@@ -1,0 +1,226 @@
+"""Exports a chart, with a preview, or a report, the data or a bundle."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QGuiApplication, QImage, QPixmap
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QFileDialog,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from pgtoll.gui import widgets
+from pgtoll.gui.compare.parts import Picker
+from pgtoll.gui.desk import Desk
+from pgtoll.model.errors import PgtollError
+from pgtoll.reports.look import SIZES_PX, Look
+from pgtoll.services import exports
+from pgtoll.services.comparisons import Choice
+
+_CHART_FORMATS = {".png": "PNG picture", ".svg": "SVG drawing", ".pdf": "PDF drawing"}
+_OTHER_FORMATS = {
+    ".html": "HTML report",
+    ".pdf": "PDF report",
+    ".md": "Markdown report",
+    ".csv": "CSV table of the runs",
+    ".json": "JSON data",
+    ".pgtoll": "Bundle for another pgtoll",
+}
+_REPORTS = (".html", ".pdf", ".md")
+_PREVIEW_PX = 640
+
+
+class ExportDialog(QDialog):
+    """For the chart that the options name, or with none for the whole comparison."""
+
+    saved = Signal(str)
+
+    def __init__(
+        self,
+        desk: Desk,
+        ids: Sequence[int],
+        choice: Choice,
+        options: exports.Options,
+        name: str,
+        parent: QWidget,
+    ) -> None:
+        super().__init__(parent)
+        self._desk, self._ids, self._choice, self._options = desk, ids, choice, options
+        self._stem = (
+            re.sub(r"\W+", "-", f"{name[:60]} {options.chart or ''}").strip("-") or "export"
+        )
+        self._is_drawing = self._is_stale = False
+        self.setWindowTitle("Export chart" if options.chart else "Export report or data")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._make_controls()
+        self._lay_out()
+        self._pause = QTimer(self, singleShot=True, interval=250)
+        self._pause.timeout.connect(self._preview)
+        for changed in (
+            self.title.textChanged,
+            self.width_px.valueChanged,
+            self.height_px.valueChanged,
+            *(box.toggled for box in (self.fit_height, self.for_print, self.hide_names)),
+        ):
+            changed.connect(self._changed)
+        self.format.currentIndexChanged.connect(self._enable)
+        self._enable()
+        self._preview()
+
+    def _make_controls(self) -> None:
+        formats = dict(_CHART_FORMATS if self._options.chart else _OTHER_FORMATS)
+        if len(self._ids) > 1:
+            formats.pop(".pgtoll", None)
+        self.format = Picker("Format", "The kind of file to write", 22)
+        self.format.offer((text, extension) for extension, text in formats.items())
+        self.title = QLineEdit(placeholderText="Automatic", maxLength=300)
+        self.title.setAccessibleName("Title")
+        self.width_px, self.height_px = (
+            QSpinBox(
+                suffix=" px", minimum=SIZES_PX[0], maximum=SIZES_PX[-1], singleStep=100, value=px
+            )
+            for px in (Look.width_px, 900)
+        )
+        self.width_px.setAccessibleName("Width")
+        self.height_px.setAccessibleName("Height")
+        self.fit_height = QCheckBox("As high as the chart needs")
+        self.fit_height.setChecked(True)
+        self.for_print = QCheckBox("Print-friendly: no colour")
+        self.hide_names = QCheckBox("Hide host and user names")
+        self.preview = QLabel("Drawing…", alignment=Qt.AlignmentFlag.AlignCenter)
+        self.preview.setAccessibleName("Preview")
+        self.notice = widgets.Notice()
+        self.copy = widgets.button("Copy", self._copy, icon="content-copy", tip="To the clipboard")
+        self.save = widgets.button("Save…", self._choose_file, primary=True)
+        self.save.setDefault(True)
+
+    def _lay_out(self) -> None:
+        form = QFormLayout()
+        form.addRow("&Format", self.format)
+        form.addRow("&Title", self.title)
+        layout = QVBoxLayout(self)
+        buttons = widgets.row(None, widgets.button("Close", self.reject), self.save)
+        if self._options.chart:
+            form.addRow("&Width", self.width_px)
+            form.addRow("&Height", self.height_px)
+            form.addRow("", self.fit_height)
+            area = widgets.scrolling(self.preview)
+            area.setMinimumSize(_PREVIEW_PX + 20, 460)
+            layout.addLayout(widgets.row(form, area))
+            buttons.insertWidget(2, self.copy)
+        else:
+            self.setMinimumWidth(480)
+            contents = (
+                "A report is one file with the answer, charts, tables, warnings, method, "
+                "environment, mitigation state, commands and plan."
+            )
+            layout.addWidget(widgets.label(contents, "muted"))
+            layout.addLayout(form)
+        form.addRow("", self.for_print)
+        form.addRow("", self.hide_names)
+        layout.addWidget(self.notice)
+        layout.addLayout(buttons)
+
+    def _enable(self) -> None:
+        is_drawn = bool(self._options.chart) or self.format.value in _REPORTS
+        self.title.setEnabled(is_drawn)
+        self.for_print.setEnabled(is_drawn)
+        self.height_px.setEnabled(not self.fit_height.isChecked())
+
+    def _changed(self) -> None:
+        self._enable()
+        self._pause.start()
+
+    def _wanted(self) -> tuple[Choice, exports.Options]:
+        height_px = None if self.fit_height.isChecked() else self.height_px.value()
+        look = Look(
+            self.title.text().strip(), self.width_px.value(), height_px, self.for_print.isChecked()
+        )
+        choice = replace(self._choice, hide_names=self.hide_names.isChecked())
+        return choice, replace(self._options, look=look)
+
+    def _preview(self) -> None:
+        """One drawing at a time, however fast the user types."""
+        self._is_stale = self._is_drawing
+        if self._options.chart and not self._is_drawing:
+            self._is_drawing = True
+            wanted, ratio = self._wanted(), self.devicePixelRatioF()
+
+            def work() -> QImage:
+                smooth = Qt.TransformationMode.SmoothTransformation
+                image = picture(self._desk, self._ids, *wanted)
+                small = image.scaledToWidth(round(_PREVIEW_PX * ratio), smooth)
+                small.setDevicePixelRatio(ratio)
+                return small
+
+            self._desk.worker.call(self, work, self._previewed, self._failed)
+
+    def _previewed(self, image: QImage) -> None:
+        self.preview.setPixmap(QPixmap.fromImage(image))
+        self._is_drawing = False
+        if self._is_stale:
+            self._preview()
+
+    def _failed(self, error: PgtollError) -> None:
+        self._is_drawing = False
+        self.save.setEnabled(True)
+        self.notice.fail(error)
+
+    def _copy(self) -> None:
+        wanted = self._wanted()
+
+        def copied(image: QImage) -> None:
+            QGuiApplication.clipboard().setImage(image)
+            self.notice.say("The chart is on the clipboard.", "good")
+
+        self._desk.worker.call(
+            self, lambda: picture(self._desk, self._ids, *wanted), copied, self._failed
+        )
+
+    def _choose_file(self) -> None:
+        extension = self.format.value
+        name, _ = QFileDialog.getSaveFileName(
+            self, "Save as", self._stem + extension, f"{self.format.currentText()} (*{extension})"
+        )
+        if not name:
+            return
+        path = Path(name)
+        if path.suffix.lower() in exports.EXTENSIONS:
+            self.save_to(path)
+        elif (completed := Path(name + extension)).exists():
+            # The file dialog asked about another name than this.
+            question = f"{completed} exists. Replace it?"
+            widgets.confirm(self, question, "Replace", lambda: self.save_to(completed))
+        else:
+            self.save_to(completed)
+
+    def save_to(self, path: Path) -> None:
+        wanted = self._wanted()
+        self.save.setEnabled(False)
+        self.notice.say(f"Writing {path}…")
+
+        def written(_: None) -> None:
+            self.saved.emit(str(path))
+            self.accept()
+
+        self._desk.worker.call(
+            self,
+            lambda: exports.export(self._desk.workspace, self._ids, path, *wanted),
+            written,
+            self._failed,
+        )
+
+
+def picture(desk: Desk, ids: Sequence[int], choice: Choice, options: exports.Options) -> QImage:
+    """For the worker's thread."""
+    return QImage.fromData(exports.render(desk.workspace, ids, ".png", choice, options))

@@ -1,0 +1,101 @@
+"""One comparison from top to bottom: the answer, the chart, and the evidence."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from pgtoll.analysis import cpu_time, wording
+from pgtoll.analysis.compared import Comparison, Row
+from pgtoll.gui import theme, widgets
+from pgtoll.gui.compare.chart_card import ChartCard
+from pgtoll.gui.compare.hardware import HardwareSection
+from pgtoll.gui.compare.parts import Entry, Section
+from pgtoll.gui.desk import Desk
+from pgtoll.services.comparisons import Opened
+from pgtoll.stats.ratios import Verdict
+
+_TONES: dict[Verdict, theme.Tone] = {
+    "slower": "bad",
+    "faster": "good",
+    "equivalent": "info",
+    "inconclusive": "warning",
+}
+_WARNINGS_ON_TOP = 2
+_MOST_WARNINGS = 60
+
+
+def _tone(comparison: Comparison, row: Row | None) -> theme.Tone:
+    return _TONES[row.verdict] if row and not comparison.unfinished else "muted"
+
+
+def _bullets(texts: Sequence[str], most: int, rest: str) -> str:
+    lines = [*texts[:most], *([f"{len(texts) - most} more {rest}"] if len(texts) > most else [])]
+    return "\n".join(f"• {line}" for line in lines) if len(lines) > 1 else "".join(lines)
+
+
+class Findings(QWidget):
+    runs_clicked = Signal(list)
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.answer = widgets.Notice()
+        self.answer.setStyleSheet("QLabel { font-size: 12pt; }")
+        self.answer.setAccessibleName("Answer")
+        self.differed = widgets.label(role="muted")
+        self.caution = widgets.Notice()
+        self.chart = ChartCard(desk)
+        self.results = Section("Results", wording.HEADINGS, wording.NUMBER_COLUMNS)
+        self.changes = Section("What differed between the sides", wording.CHANGE_HEADINGS)
+        self.cpu = Section("CPU time per transaction", cpu_time.HEADINGS, cpu_time.NUMBER_COLUMNS)
+        self.hardware = HardwareSection(desk)
+        self.warnings, self.method = widgets.label(), widgets.label(role="muted")
+        small_print, lines = widgets.card()
+        lines.addWidget(widgets.label("Warnings and notes", "heading"))
+        lines.addWidget(self.warnings)
+        lines.addWidget(widgets.label("Method", "heading"))
+        lines.addWidget(self.method)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 6, 0)
+        layout.setSpacing(8)
+        sections = (self.results, self.changes, self.cpu, self.hardware)
+        for part in (self.answer, self.differed, self.caution, self.chart, *sections, small_print):
+            layout.addWidget(part)
+        layout.addStretch()
+        for source in (self.chart.view.canvas, *sections):
+            source.runs_clicked.connect(self.runs_clicked)
+
+    def show_opened(self, opened: Opened, splits: Sequence[cpu_time.Split]) -> None:
+        comparison, conditions = opened.comparison, opened.conditions
+        self.answer.say(opened.answer, _tone(comparison, wording.main_row(comparison)))
+        self.differed.setText(conditions.summary)
+        self.caution.say(_bullets(comparison.warnings, _WARNINGS_ON_TOP, "below."), "warning")
+        rows = [
+            Entry(
+                wording.cells(comparison, row),
+                row.runs,
+                wording.description(comparison, row),
+                _tone(comparison, row),
+                bold=row.case is None,
+            )
+            for row in (*comparison.summaries, *comparison.rows)
+        ]
+        note = "Double-click a row, or press Enter on it, to open its runs."
+        self.results.fill(rows, note + " Intervals are unadjusted." * bool(comparison.summaries))
+        self.changes.fill(
+            [
+                Entry(change.cells, tone="warning" if change.intended is False else None)
+                for change in conditions.changes
+            ]
+        )
+        self.cpu.fill([Entry(split.cells, split.runs) for split in splits], cpu_time.EXPLANATION)
+        for part, wanted in (
+            (self.differed, comparison.pairs),
+            (self.results, rows),
+            (self.changes, conditions.changes),
+            (self.cpu, splits),
+        ):
+            part.setVisible(bool(wanted))
+        told = [*conditions.notices, *wording.all_warnings(comparison)]
+        self.warnings.setText(_bullets(told, _MOST_WARNINGS, "are in the report.") or "None.")
+        self.method.setText("\n\n".join(wording.method(comparison)))

@@ -1,0 +1,81 @@
+"""Do we need more hardware?"""
+
+from dataclasses import astuple
+
+from pgtoll.analysis import capacity
+from pgtoll.analysis.compared import Comparison
+from pgtoll.gui import theme, widgets
+from pgtoll.gui.compare.parts import Entry, Percent, Section, labelled
+from pgtoll.gui.desk import Desk
+from pgtoll.services import comparisons
+
+_TONES: dict[capacity.Outcome, theme.Tone] = {
+    "too small": "bad",
+    "unsure": "warning",
+    "enough": "good",
+    "not bound by CPU": "info",
+    "unknown": "muted",
+}
+
+
+class HardwareSection(Section):
+    """It answers only once the user has given their own figures, which each target remembers."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(capacity.QUESTION, capacity.HEADINGS, capacity.NUMBER_COLUMNS, toned=5)
+        self._desk = desk
+        self._comparison: Comparison | None = None
+        self._turn = 0
+        self.demand: capacity.Demand | None = None
+        peak, growth, ceiling = astuple(capacity.Demand())
+        self.peak = Percent(
+            "Peak CPU use today", "At your busiest time, under the baseline", 1, 100, peak
+        )
+        self.growth = Percent("Growth", "The growth in load to allow for", -99, 10_000, growth)
+        self.ceiling = Percent("Ceiling", "The highest CPU use that you accept", 1, 100, ceiling)
+        self._fields = (self.peak, self.growth, self.ceiling)
+        self.ask = widgets.button("Work it out", self._asked, icon="calculator-variant-outline")
+        self.answer = widgets.Notice()
+        controls = widgets.row(
+            *(labelled(f.accessibleName(), f) for f in self._fields), self.ask, None
+        )
+        controls.setSpacing(12)
+        self.body.insertLayout(1, controls)
+        self.body.insertWidget(2, self.answer)
+        for field in self._fields:
+            field.valueChanged.connect(lambda: self.demand and self._asked())
+
+    def show_comparison(self, comparison: Comparison, demand: capacity.Demand | None) -> None:
+        self._comparison, self.demand = comparison, None
+        self.setVisible(any(row.estimate for row in comparison.rows))
+        for field, value in zip(self._fields, astuple(demand) if demand else (), strict=False):
+            if not field.hasFocus():
+                field.setValue(value)
+        if demand:
+            self._work_out(demand, remember=False)
+        else:
+            self._turn += 1
+            self.answer.clear()
+            self.fill([], "Give your own figures to see the headroom left after the change.")
+
+    def _asked(self) -> None:
+        self._work_out(capacity.Demand(*(field.value() for field in self._fields)), remember=True)
+
+    def _work_out(self, demand: capacity.Demand, remember: bool) -> None:
+        if (comparison := self._comparison) is None:
+            return
+        self.demand = demand
+        self._turn = turn = self._turn + 1
+
+        def work() -> list[capacity.Headroom]:
+            if remember:
+                comparisons.remember_demand(self._desk.workspace, comparison, demand)
+            return capacity.headrooms(comparison, demand)
+
+        def show(found: list[capacity.Headroom]) -> None:
+            if found and turn == self._turn:
+                self.answer.say(found[0].text, _TONES[found[0].outcome])
+                entries = [Entry(h.cells, h.row.runs, h.text, _TONES[h.outcome]) for h in found]
+                self.fill(entries, capacity.ASSUMPTION)
+
+        self._desk.worker.call(self, work, show, self.answer.fail)

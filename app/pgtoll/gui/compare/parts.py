@@ -1,0 +1,161 @@
+"""Small parts of the Compare page."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QFrame,
+    QHBoxLayout,
+    QSizePolicy,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from pgtoll.gui import theme, widgets
+from pgtoll.model.run import Run
+
+_MOST_ROWS_SHOWN = 14
+
+
+class Picker(QComboBox):
+    """Long entries do not widen it, and scrolling the page past it does not change it."""
+
+    def __init__(self, name: str, tip: str, characters: int = 12) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setToolTip(widgets.tooltip(tip))
+        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(characters)
+        self.setMaxVisibleItems(20)
+        self._values: list[Any] = []
+
+    def offer(self, entries: Iterable[tuple[str, Any]], chosen: Any = None) -> None:
+        entries = list(entries)
+        texts, self._values = [text for text, _ in entries], [value for _, value in entries]
+        # Refilling would close the list under the user's pointer at every refresh.
+        if texts != [self.itemText(index) for index in range(self.count())]:
+            self.clear()
+            self.addItems(texts)
+            self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 700))
+        self.setCurrentIndex(self._values.index(chosen) if chosen in self._values else 0)
+
+    @property
+    def value(self) -> Any:
+        return self._values[self.currentIndex()] if self.currentIndex() >= 0 else None
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class Percent(QDoubleSpinBox):
+    def __init__(self, name: str, tip: str, least: float, most: float, value: float) -> None:
+        super().__init__(suffix=" %", decimals=1, minimum=least, maximum=most, value=value)
+        self.setAccessibleName(name)
+        self.setToolTip(widgets.tooltip(tip))
+        self.setKeyboardTracking(False)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+def labelled(text: str, control: QWidget) -> QHBoxLayout:
+    name = widgets.label(text, "muted", wrap=False)
+    name.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+    return widgets.row(name, control)
+
+
+class Entry(NamedTuple):
+    cells: Sequence[str]
+    runs: Sequence[Run] = ()
+    tip: str = ""
+    tone: theme.Tone | None = None
+    bold: bool = False
+
+
+class Section(QFrame):
+    """A card with a heading and a table that is as high as its rows."""
+
+    runs_clicked = Signal(list)
+
+    def __init__(
+        self, title: str, headings: Sequence[str], numbers: Sequence[int] = (), toned: int = -1
+    ) -> None:
+        """`toned` is the column that shows an entry's tone."""
+        super().__init__()
+        self.setProperty("role", "card")
+        self._numbers, self._toned = numbers, toned % len(headings)
+        self._entries: Sequence[Entry] = ()
+        self.note = widgets.label(role="muted")
+        self.table = widgets.table(title, headings)
+        self.table.setFrameShape(QFrame.Shape.NoFrame)
+        self.table.setUniformRowHeights(True)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.table.itemActivated.connect(self._open)
+        self._align(self.table.headerItem())
+        self.body = QVBoxLayout(self)
+        self.body.setContentsMargins(12, 10, 12, 10)
+        for part in (widgets.label(title, "heading"), self.table, self.note):
+            self.body.addWidget(part)
+
+    def _align(self, item: QTreeWidgetItem) -> None:
+        for column in self._numbers:
+            item.setTextAlignment(
+                column, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+            )
+
+    def _open(self, item: QTreeWidgetItem) -> None:
+        if runs := self._entries[self.table.indexOfTopLevelItem(item)].runs:
+            self.runs_clicked.emit(list(runs))
+
+    def fill(self, entries: Sequence[Entry], note: str = "") -> None:
+        self._entries = entries
+        self.note.setText(note)
+        self.note.setVisible(bool(note))
+        bold = self.table.font()
+        bold.setBold(True)
+        icons = {tone: theme.tone_icon(tone) for tone in {e.tone for e in entries} if tone}
+        items = []
+        for entry in entries:
+            item = QTreeWidgetItem([" ".join(cell.split()) for cell in entry.cells])
+            self._align(item)
+            tip = widgets.tooltip(entry.tip or "\n".join(entry.cells))
+            for column in range(len(entry.cells)):
+                item.setToolTip(column, tip)
+            if entry.bold:
+                item.setFont(0, bold)
+            if entry.tone:
+                item.setIcon(self._toned, icons[entry.tone])
+            items.append(item)
+        scrolled = self.table.verticalScrollBar().value()
+        self.table.clear()
+        self.table.addTopLevelItems(items)
+        self.table.header().setResizeContentsPrecision(60)
+        self.table.setVisible(bool(items))
+        self._fit()
+        self.table.verticalScrollBar().setValue(scrolled)
+
+    def _fit(self) -> None:
+        """Names give way before numbers and verdicts do."""
+        table, header = self.table, self.table.header()
+        columns = range(table.columnCount())
+        widths = [max(table.sizeHintForColumn(c), header.sectionSizeHint(c)) + 10 for c in columns]
+        room = self.width() - 46
+        names = [c for c in columns if c not in self._numbers and c != self._toned]
+        while names and sum(widths) > room and widths[max(names, key=widths.__getitem__)] > 100:
+            widths[max(names, key=widths.__getitem__)] -= 10
+        for column in columns:
+            table.setColumnWidth(column, widths[column])
+        rows_px = table.sizeHintForRow(0) * min(len(self._entries), _MOST_ROWS_SHOWN)
+        bar_px = table.horizontalScrollBar().sizeHint().height() * (sum(widths) > room)
+        table.setFixedHeight(header.sizeHint().height() + rows_px + bar_px + 4)
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        if event.size().width() != event.oldSize().width():
+            self._fit()

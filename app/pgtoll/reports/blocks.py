@@ -1,0 +1,56 @@
+"""The parts of a report, whatever its format. All their text is plain text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pgtoll.analysis.charts.chart import Chart
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    role: Literal["body", "answer", "notice", "muted"] = "body"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numbers: Sequence[int] = ()
+    """The columns that line up on the right."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    chart: Chart
+
+    @property
+    def description(self) -> str:
+        return ": ".join(filter(None, (self.chart.title, self.chart.subtitle)))
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+Block = Heading | Paragraph | Bullets | Table | Picture | Code
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    blocks: Sequence[Block]
+    for_print: bool = False

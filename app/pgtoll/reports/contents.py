@@ -1,0 +1,159 @@
+"""What a report says, in order."""
+
+from collections.abc import Iterator, Sequence
+
+from pgtoll import __version__
+from pgtoll.analysis import capacity, cpu_time, exposure, wording
+from pgtoll.analysis.caveats import listed
+from pgtoll.analysis.charts.views import KINDS, View
+from pgtoll.analysis.compared import Comparison, Side
+from pgtoll.analysis.conditions import Conditions
+from pgtoll.model.job import Job
+from pgtoll.model.snapshot import Snapshot
+from pgtoll.model.units import count_text, time_text
+from pgtoll.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Picture, Table
+
+_MOST_CHARTS_OF_A_KIND = 3
+
+
+def blocks(
+    comparison: Comparison,
+    conditions: Conditions,
+    views: Sequence[View],
+    demand: capacity.Demand | None,
+) -> Iterator[Block]:
+    yield Paragraph(_origin(comparison), "muted")
+    yield Paragraph(wording.answer(comparison), "answer")
+    yield from (Paragraph(notice, "notice") for notice in conditions.notices)
+    yield from (Picture(view.describe()) for view in views[:1])
+    if rows := (*comparison.summaries, *comparison.rows):
+        yield Heading("Results")
+        cells = [wording.cells(comparison, row) for row in rows]
+        yield Table(wording.HEADINGS, cells, wording.NUMBER_COLUMNS)
+    yield Heading("Warnings")
+    warnings = wording.all_warnings(comparison)
+    yield Bullets(warnings) if warnings else Paragraph("None.")
+    if comparison.pairs:
+        yield Heading("What differed between the sides")
+        if conditions.changes:
+            yield Table(wording.CHANGE_HEADINGS, [change.cells for change in conditions.changes])
+        if not conditions.changes or not conditions.snapshots:
+            yield Paragraph(conditions.summary)
+    if splits := cpu_time.splits(comparison):
+        yield Heading("CPU time per transaction")
+        yield Paragraph(cpu_time.EXPLANATION)
+        yield Table(cpu_time.HEADINGS, [split.cells for split in splits], cpu_time.NUMBER_COLUMNS)
+    if demand and (found := capacity.headrooms(comparison, demand)):
+        yield Heading(capacity.QUESTION)
+        yield Paragraph(found[0].text, "answer")
+        yield Paragraph(f"{demand.text()} {capacity.ASSUMPTION}")
+        yield Table(capacity.HEADINGS, [each.cells for each in found], capacity.NUMBER_COLUMNS)
+    yield from _more_charts(views[1:])
+    yield Heading("Method")
+    yield from map(Paragraph, wording.method(comparison))
+    yield from _environment(comparison, conditions)
+    yield from _commands(conditions)
+    yield from _plans(comparison)
+
+
+def _origin(comparison: Comparison) -> str:
+    runs = [run for side in comparison.sides for run in side.runs]
+    counted = sum(run.counts for run in runs)
+    parts = [f"{counted:,} of {count_text(len(runs), 'run')} counted"]
+    if times := [run.started_at for run in runs if run.started_at is not None]:
+        parts.append(" to ".join(dict.fromkeys(map(time_text, (min(times), max(times))))))
+    if targets := [experiment.target for experiment in comparison.experiments if experiment.target]:
+        parts.insert(0, f"Measured on {listed(targets, 8)}")
+    return " · ".join([*parts, f"pgtoll {__version__}"])
+
+
+def _more_charts(views: Sequence[View]) -> Iterator[Block]:
+    if views:
+        yield Heading("More charts")
+    for kind, name in KINDS.items():
+        own = [view for view in views if view.kind == kind]
+        charts = (view.describe() for view in own[:_MOST_CHARTS_OF_A_KIND])
+        yield from (Picture(chart) for chart in charts if not chart.is_empty)
+        if more := len(own[_MOST_CHARTS_OF_A_KIND:]):
+            text = f"“{name}” has {count_text(more, 'more chart')}, which can be exported singly."
+            yield Paragraph(text, "muted")
+
+
+def _environment(comparison: Comparison, conditions: Conditions) -> Iterator[Block]:
+    yield Heading("Environment and mitigation state")
+    yield Table(
+        ("Experiment", "Target", "Status", "Created", "Rounds", "Seed"),
+        [
+            (
+                f"{each.name} (#{each.id})",
+                each.target or "imported",
+                each.status.replace("_", " "),
+                time_text(each.created_at),
+                *("–" if number is None else str(number) for number in (each.rounds, each.seed)),
+            )
+            for each in comparison.experiments
+        ],
+    )
+    for each in comparison.experiments:
+        if each.overrides:
+            yield Paragraph(f"Preflight findings overridden: {', '.join(each.overrides)}.")
+        if each.notes:
+            yield Paragraph(f"Notes on “{each.name}”: {each.notes}")
+    alike: dict[str, list[Side]] = {}
+    for side, snapshot in conditions.snapshots.items():
+        alike.setdefault(snapshot.model_dump_json(), []).append(side)
+    for sides in alike.values():
+        yield Heading(listed((f"“{side.name}”" for side in sides), 99), 3)
+        yield from _snapshot(conditions.snapshots[sides[0]])
+    if unknown := [f"“{s.name}”" for s in comparison.sides if s not in conditions.snapshots]:
+        yield Paragraph(
+            f"No snapshot was recorded for {listed(unknown, 8)}, so the machine and its "
+            "mitigation state are unknown."
+        )
+
+
+def _snapshot(snapshot: Snapshot) -> Iterator[Block]:
+    facts = exposure.facts(snapshot)
+    if chips := exposure.chips(snapshot) if snapshot.cpu.flags else ():
+        facts["CPU features"] = ", ".join(f"{'' if c.present else 'no '}{c.title}" for c in chips)
+    if snapshot.pgbench_version:
+        facts["pgbench"] = snapshot.pgbench_version
+    if settings := snapshot.postgres and snapshot.postgres.settings:
+        facts["Settings"] = "; ".join(f"{name} = {value}" for name, value in settings.items())
+    yield Table(("Fact", "Value"), list(facts.items()))
+    flaws = exposure.rows(snapshot)
+    if affected := [row for row in flaws if row.state != "not_affected"]:
+        cells = [(row.title, exposure.STATE_TEXTS[row.state], row.text) for row in affected]
+        yield Table(("Vulnerability", "State", "The kernel says"), cells)
+    if unaffected := [row.title for row in flaws if row.state == "not_affected"]:
+        yield Paragraph(f"Not affected by: {', '.join(unaffected)}.", "muted")
+    if not flaws:
+        yield Paragraph(exposure.NOTHING_REPORTED)
+
+
+def _commands(conditions: Conditions) -> Iterator[Block]:
+    yield Heading("Exact commands")
+    alike: dict[str, list[tuple[Side, Job]]] = {}
+    for side, jobs in conditions.jobs.items():
+        for job in jobs:
+            if job.script:
+                alike.setdefault(job.script, []).append((side, job))
+    if not alike:
+        yield Paragraph("None were recorded, as is usual for imported results.")
+    for script, uses in alike.items():
+        names = listed((f"“{side.name}”" for side, _ in uses), 8)
+        yield Paragraph(f"{count_text(len(uses), 'job')} of {names}:", "muted")
+        yield Code(script.strip("\n"))
+
+
+def _plans(comparison: Comparison) -> Iterator[Block]:
+    plans: dict[str, list[str]] = {}
+    for experiment in comparison.experiments:
+        if experiment.plan_toml:
+            plans.setdefault(experiment.plan_toml, []).append(f"#{experiment.id}")
+    if plans:
+        yield Heading("The plan")
+    for plan, ids in plans.items():
+        if len(plans) > 1:
+            yield Paragraph(f"Of {listed(ids, 20)}:", "muted")
+        yield Code(plan.strip("\n"))

@@ -1,0 +1,312 @@
+"""Draws a chart's description with matplotlib, as PNG, SVG or PDF. Slow to import."""
+
+import io
+import logging
+import threading
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from pgtoll.analysis.charts.axes import NAME_WIDTH, wrapped
+from pgtoll.analysis.charts.chart import Box, Chart, Ink
+from pgtoll.model.palette import VARIANT_COLOURS, variant_colour
+from pgtoll.reports.look import Look
+
+_TEXT, _MUTED, _GRID = "#1c2128", "#525b66", "#dfe2e7"
+_LINE_IN = 0.155
+_CHARACTER_IN = 0.072
+_MARGIN_IN = 0.14
+_TALLEST_IN = 100
+_MOST_PIXELS = 60e6
+_FALLBACK_FONTS = ("Noto Sans CJK JP", "Droid Sans Fallback", "Microsoft YaHei", "PingFang SC")
+_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "||||", "++++", "oo")
+_DASHES = ((), (5, 2), (1, 1.5), (6, 2, 1, 2), (10, 3), (3, 3), (6, 2, 1, 2, 1, 2), (1, 4))
+_MARKERS = "osD^vPX*"
+
+# matplotlib's settings are global.
+_one_at_a_time = threading.Lock()
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    # It reports every fallback font that has no bold face.
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    return {
+        "font.family": ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)],
+        "font.size": 8.5,
+        # Users' names may hold dollar signs.
+        "text.parse_math": False,
+        "text.color": _TEXT,
+        "axes.edgecolor": _MUTED,
+        "axes.labelcolor": _TEXT,
+        "axes.linewidth": 0.6,
+        "axes.axisbelow": True,
+        "hatch.linewidth": 0.5,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "pgtoll",
+        "pdf.fonttype": 42,
+    }
+
+
+def draw(chart: Chart, file_format: str, look: Look, notices: Sequence[str] = ()) -> bytes:
+    with _one_at_a_time, matplotlib.rc_context(), warnings.catch_warnings():
+        # A missing glyph shows as a box, which says so well enough.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        # The user's own matplotlibrc must not restyle a report.
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_settings())
+        figure = compose(chart, look, notices)
+        width_in, height_in = figure.get_size_inches()
+        dpi = look.width_px / width_in
+        if look.height_px is None:
+            dpi = min(dpi, (_MOST_PIXELS / (width_in * height_in)) ** 0.5)
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format, {})
+        drawn = io.BytesIO()
+        described = {"Title": wrapped(look.title or chart.title, 500, 1), **undated}
+        # A hair more, lest rounding lose the last pixel.
+        figure.savefig(drawn, format=file_format, dpi=dpi * (1 + 1e-9), metadata=described)
+        return drawn.getvalue()
+
+
+def compose(chart: Chart, look: Look, notices: Sequence[str] = ()) -> Figure:
+    """A height that is too low for the text makes the whole drawing larger, so its text smaller."""
+    width_in = min(max(look.width_px / 200, 6.5), 10)
+    marks_in = min(chart.height_lines * _LINE_IN, _TALLEST_IN)
+    while True:
+        figure = Figure(figsize=(width_in, 10), facecolor="white")
+        plot = figure.add_subplot()
+        _frame(plot, chart)
+        _marks(plot, chart, look.for_print)
+        left, right, below, above = _gutters(figure, plot, chart)
+        head = _write(figure, [(look.title or chart.title, 12, _TEXT), (chart.subtitle, 9, _MUTED)])
+        foot = _write(
+            figure, [(" ".join(chart.notes), 7.5, _MUTED), (" ".join(notices), 7.5, _TEXT)]
+        )
+        head += _legend(figure, chart, look.for_print)
+        above += _MARGIN_IN + sum(height for _, height in head)
+        below += _MARGIN_IN + sum(height for _, height in foot)
+        height_in = above + marks_in + below
+        if look.height_px is not None:
+            height_in = width_in * look.height_px / look.width_px
+            if height_in < above + below + marks_in * (0.8 if chart.lying else 0.5):
+                width_in *= 1.15
+                continue
+        break
+    figure.set_size_inches(width_in, height_in)
+    plot.set_position(
+        (
+            left / width_in,
+            below / height_in,
+            1 - (left + right) / width_in,
+            1 - (above + below) / height_in,
+        )
+    )
+    _stack(figure, head, height_in - _MARGIN_IN)
+    _stack(figure, foot, _MARGIN_IN / 2 + sum(height for _, height in foot))
+    return figure
+
+
+def _size_in(figure: Figure, artist: Artist) -> tuple[float, float]:
+    box = artist.get_window_extent()
+    return box.width / figure.dpi, box.height / figure.dpi
+
+
+def _write(figure: Figure, texts: Sequence[tuple[str, float, str]]) -> list[tuple[Any, float]]:
+    """Each text wrapped to the figure's width, with its height in inches."""
+    room_in = figure.get_figwidth() - 2 * _MARGIN_IN
+    written = []
+    for text, size, colour in texts:
+        if text:
+            weight = "bold" if size > 10 else "normal"
+            artist = figure.text(0, 0, "", size=size, color=colour, weight=weight, va="top")
+            characters = int(room_in * 150 / size)
+            while not artist.get_text() or _size_in(figure, artist)[0] > room_in:
+                artist.set_text(wrapped(text, characters, 8) or " ")
+                characters = int(characters * 0.94)
+            written.append((artist, _size_in(figure, artist)[1] + 0.07))
+    return written
+
+
+def _stack(figure: Figure, parts: Sequence[tuple[Any, float]], top_in: float) -> None:
+    for artist, height_in in parts:
+        corner = (_MARGIN_IN / figure.get_figwidth(), top_in / figure.get_figheight())
+        if hasattr(artist, "set_bbox_to_anchor"):
+            artist.set_bbox_to_anchor(corner)
+        else:
+            artist.set_position(corner)
+        top_in -= height_in
+
+
+def _legend(figure: Figure, chart: Chart, for_print: bool) -> list[tuple[Any, float]]:
+    if not chart.legend:
+        return []
+    handles = [
+        Line2D([], [], **_stroke(ink, for_print, marked=bool(chart.dots)))
+        if chart.lines
+        else Patch(**_fill(ink, for_print))
+        for ink in chart.legend.values()
+    ]
+    names = [wrapped(name, NAME_WIDTH + 12) for name in chart.legend]
+    columns = min(len(names), 8)
+    while True:
+        legend = figure.legend(
+            handles,
+            [" "] * len(names),
+            loc="upper left",
+            ncols=columns,
+            frameon=False,
+            borderaxespad=0,
+            borderpad=0.1,
+            handlelength=3 if chart.lines else 1.8,
+            handleheight=1.1,
+            columnspacing=1.4,
+        )
+        # Given as labels, names that start with an underscore would be dropped.
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set_text(name)
+        width_in, height_in = _size_in(figure, legend)
+        if columns == 1 or width_in <= figure.get_figwidth() - 2 * _MARGIN_IN:
+            return [(legend, height_in + 0.06)]
+        legend.remove()
+        columns -= 1
+
+
+def _frame(plot: Axes, chart: Chart) -> None:
+    for drawn, axis in ((plot.xaxis, chart.x), (plot.yaxis, chart.y)):
+        drawn.set_ticks([at for at, _ in axis.ticks], [text for _, text in axis.ticks])
+        drawn.set_tick_params(length=0, pad=5)
+        if not axis.named:
+            drawn.set_label_text(wrapped(axis.title, 42 if axis is chart.y else 70))
+            drawn.grid(True, color=_GRID, linewidth=0.6)
+    plot.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
+    plot.spines[:].set_visible(False)
+    if chart.tiles:
+        plot.xaxis.tick_top()
+    elif chart.lying:
+        plot.axvline(0, color=_TEXT, linewidth=0.8, zorder=3)
+    elif chart.y.low <= 0:
+        plot.axhline(0, color=_TEXT, linewidth=0.8, zorder=3, clip_on=False)
+    for at, remark in chart.remarks:
+        plot.annotate(
+            wrapped(remark, NAME_WIDTH, 1),
+            (1, at),
+            (6, 0),
+            xycoords=("axes fraction", "data"),
+            textcoords="offset points",
+            va="center",
+            size=8,
+        )
+
+
+def _gutters(figure: Figure, plot: Axes, chart: Chart) -> tuple[float, float, float, float]:
+    """The inches that labels take to the left, the right, below and above."""
+    FigureCanvasAgg(figure)
+
+    def measured() -> tuple[float, float, float, float]:
+        inner = plot.get_window_extent()
+        outer = plot.get_tightbbox(bbox_extra_artists=[*plot.texts]) or inner
+        return (
+            (inner.x0 - outer.x0) / figure.dpi + _MARGIN_IN,
+            (outer.x1 - inner.x1) / figure.dpi + _MARGIN_IN + 0.06,
+            (inner.y0 - outer.y0) / figure.dpi + 0.08,
+            (outer.y1 - inner.y1) / figure.dpi + 0.05,
+        )
+
+    if chart.x.named:
+        places = [at for at, _ in chart.x.ticks]
+        plot.set_xticks(places, [""] * len(places))
+        each_in = (figure.get_figwidth() - sum(measured()[:2])) / len(places)
+        size = min(max(each_in * 15, 5), 8) if chart.tiles else 8
+        width = max(int(each_in / _CHARACTER_IN * 8.5 / size), 4 if chart.tiles else 9)
+        plot.set_xticks(places, [wrapped(name, width, 7) for _, name in chart.x.ticks], size=size)
+        for tile in chart.tiles:
+            small = min(size, each_in * 12.5)
+            plot.text(tile.x, tile.y, tile.text, ha="center", va="center", size=small)
+    return measured()
+
+
+def _tint(colour: str, strength: float) -> tuple[float, ...]:
+    return tuple(1 - strength * (1 - part) for part in to_rgb(colour))
+
+
+def _fill(ink: Ink, for_print: bool) -> dict[str, Any]:
+    if for_print:
+        return {
+            "facecolor": "white" if ink.pale else "#b8b8b8",
+            "edgecolor": "#8a8a8a" if ink.pale else "#333333",
+            "hatch": _HATCHES[ink.colour % len(_HATCHES)],
+            "linewidth": 0.5,
+        }
+    colour = variant_colour(ink.colour)
+    # Past the palette's end, hatching tells apart what has the same colour.
+    hatch = _HATCHES[ink.colour // len(VARIANT_COLOURS) % len(_HATCHES)]
+    return {
+        "facecolor": _tint(colour, 0.3 if ink.pale else 1),
+        "edgecolor": colour if ink.pale or not hatch else "white",
+        "hatch": hatch,
+        "linewidth": 0.5,
+    }
+
+
+def _stroke(ink: Ink, for_print: bool, marked: bool) -> dict[str, Any]:
+    turn = ink.colour if for_print else 2 * (ink.colour // len(VARIANT_COLOURS)) + ink.pale
+    dashes = _DASHES[turn % len(_DASHES)]
+    grey = "#8a8a8a" if ink.pale else "#111111"
+    return {
+        "color": grey if for_print else variant_colour(ink.colour),
+        "linestyle": (0, dashes) if dashes else "-",
+        "linewidth": 1.1 if for_print else 1.6,
+        "marker": _MARKERS[ink.colour % len(_MARKERS)] if marked else "",
+        "markersize": 4.5,
+    }
+
+
+def _corners(x: tuple[float, float], y: tuple[float, float]) -> list[tuple[float, float]]:
+    return [(x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])]
+
+
+def _marks(plot: Axes, chart: Chart, for_print: bool) -> None:
+    for band in chart.bands:
+        span = plot.axvspan if band.along_x else plot.axhspan
+        span(band.low, band.high, color="#f0f1f4", linewidth=0, zorder=0)
+    alike: dict[Ink, list[Box]] = {}
+    for box in chart.boxes:
+        alike.setdefault(box.ink, []).append(box)
+    for ink, boxes in alike.items():
+        shapes = [_corners(box.x, box.y) for box in boxes]
+        plot.add_collection(PolyCollection(shapes, zorder=2, **_fill(ink, for_print)))
+    if chart.tiles:
+        shapes = [_corners((t.x - 0.5, t.x + 0.5), (t.y - 0.5, t.y + 0.5)) for t in chart.tiles]
+        fills = [_tint("#606060" if for_print else t.colour, t.opacity) for t in chart.tiles]
+        plot.add_collection(PolyCollection(shapes, facecolors=fills, edgecolors="white"))
+    for line in chart.lines:
+        stroke = _stroke(line.ink, for_print, marked=False)
+        faint = {"linewidth": 0.5, "alpha": 0.35, "zorder": 1.8} if line.faint else {}
+        plot.plot(line.x, line.y, **stroke | faint)
+    if chart.whiskers:
+        thin = len(chart.whiskers) > 72 and not chart.lying
+        ends = [list(zip(*whisker, strict=True)) for whisker in chart.whiskers]
+        plot.add_collection(
+            LineCollection(ends, colors=_TEXT, linewidths=0.5 if thin else 0.9, zorder=4)
+        )
+        x, y = zip(*(end for pair in ends for end in pair), strict=True)
+        cap = {"marker": "|" if chart.lying else "_", "markersize": 0 if thin else 4}
+        plot.plot(x, y, linestyle="", color=_TEXT, markeredgewidth=0.9, zorder=4, **cap)  # type: ignore[arg-type]
+    for own in dict.fromkeys(dot.ink for dot in chart.dots):
+        look = {"marker": "o", "markersize": 2.6, "color": _TEXT, "mec": "white", "mew": 0.35}
+        look = _stroke(own, for_print, marked=True) if own else look
+        x, y = zip(*((dot.x, dot.y) for dot in chart.dots if dot.ink == own), strict=True)
+        plot.plot(x, y, **look | {"linestyle": "", "zorder": 5})  # type: ignore[arg-type]

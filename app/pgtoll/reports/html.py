@@ -1,0 +1,26 @@
+"""A report as one HTML file that loads nothing and runs nothing."""
+
+import base64
+from importlib import resources
+
+import jinja2
+
+from pgtoll.reports import drawing
+from pgtoll.reports.blocks import Picture, Report
+from pgtoll.reports.look import Look
+
+
+def render(report: Report) -> bytes:
+    def address(picture: Picture) -> str:
+        drawn = drawing.draw(picture.chart, "svg", Look(for_print=report.for_print))
+        return f"data:image/svg+xml;base64,{base64.b64encode(drawn).decode()}"
+
+    source = resources.files("pgtoll.resources").joinpath("reports/report.html").read_text("utf-8")
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    blocks = [(type(block).__name__, block) for block in report.blocks]
+    page = environment.from_string(source).render(
+        title=report.title, blocks=blocks, address=address
+    )
+    return page.encode(errors="replace")
