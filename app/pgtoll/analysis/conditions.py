@@ -25,6 +25,12 @@ _OFF_WORDS = re.compile(
     r"(?i)(mitigations?|pti|spectre\w*|ibrs|ibpb|retp\w*|l1tf|mds)[=_ :-]*(off|0)\b"
     r"|\bno[ _-]?(k?pti|spectre|mitigation|retp|ibrs|ibpb)|unmitigated|^(all[ -])?off$"
 )
+_SEEN_AS = {
+    "kernel_args": "Boot arguments",
+    "kernel": "Kernel",
+    "smt": "SMT",
+    "governor": "Governor",
+}
 _FOLLOW_A_BOOT = ("Boot arguments", "CPU flags", "SMT")
 
 
@@ -58,7 +64,10 @@ class Conditions:
         unseen = len(self.snapshots) < len(self.jobs)
         doubt = "Not every side has a snapshot, so more may have differed."
         if self.changes:
-            names = listed((change.name for change in self.changes), 6)
+            values = {(change.name, change.before, change.after) for change in self.changes}
+            told = [f"{c.name} ({c.before} → {c.after})" for c in self.changes]
+            is_brief = len(values) <= 3 and all(len(text) <= 70 for text in told)
+            names = listed(told if is_brief else (change.name for change in self.changes), 6)
             return f"What differed: {names}. {doubt if unseen else ''}".strip()
         if unseen:
             return (
@@ -123,7 +132,8 @@ def _changes(
         found = differences(snapshots[pair.baseline], snapshots[pair.side])
     for key in asked:
         name = key.removeprefix("settings.")
-        if not any(each.area == "postgres" and each.name == name for each in found):
+        # A switch is listed only where no snapshot shows its effect under its own name.
+        if not any(each.name == _SEEN_AS.get(key, name) for each in found):
             yield Change(pair, name, before.get(key, "as found"), after.get(key, "as found"), True)
     experiment = pair.side.experiment
     has_plan = experiment and experiment.plan_toml and experiment == pair.baseline.experiment

@@ -38,7 +38,7 @@ class Split:
 
 
 def _added(time_us: float) -> str:
-    return f"{'−' if time_us < 0 else '+'}{number_text(abs(time_us))} µs"
+    return f"{time_us:+,.{0 if abs(time_us) >= 100 else 1}f} µs".replace("-", "−")
 
 
 def _time_us(run: Run, name: str) -> float | None:

@@ -163,7 +163,7 @@ def answer(comparison: Comparison) -> str:
         else:
             counts = Counter(row.verdict for row in others)
             told = [f"{counts[verdict]} {verdict}" for verdict in _ORDER if verdict in counts]
-            parts.append(f"The other {len(others)}: {', '.join(told)}.")
+            parts.append(f"Of the {len(others)} others: {', '.join(told)}.")
     return " ".join(parts)
 
 

@@ -49,6 +49,8 @@ def _settings() -> dict[Any, Any]:
         "font.size": 8.5,
         # Users' names may hold dollar signs.
         "text.parse_math": False,
+        # Hinted text changes its width with the resolution, which would spoil the wrapping.
+        "text.hinting": "no_hinting",
         "text.color": _TEXT,
         "axes.edgecolor": _MUTED,
         "axes.labelcolor": _TEXT,
@@ -86,7 +88,7 @@ def compose(chart: Chart, look: Look, notices: Sequence[str] = ()) -> Figure:
     width_in = min(max(look.width_px / 200, 6.5), 10)
     marks_in = min(chart.height_lines * _LINE_IN, _TALLEST_IN)
     while True:
-        figure = Figure(figsize=(width_in, 10), facecolor="white")
+        figure = Figure(figsize=(width_in, 4), dpi=288, facecolor="white")
         plot = figure.add_subplot()
         _frame(plot, chart)
         _marks(plot, chart, look.for_print)

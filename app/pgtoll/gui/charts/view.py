@@ -88,6 +88,7 @@ class Canvas(Plot):
         super()._take_colours()
         for side in ("left", "right", "top", "bottom"):
             self.getAxis(side).setPen(pg.mkPen(None))
+            self.getAxis(side).setStyle(tickAlpha=0)
             self.getAxis(side).setTextPen(theme.colours().text)
 
     def place_of(self, x: float, y: float) -> QPoint:

@@ -6,27 +6,16 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from pgtoll.analysis import cpu_time, wording
-from pgtoll.analysis.compared import Comparison, Row
-from pgtoll.gui import theme, widgets
+from pgtoll.gui import widgets
+from pgtoll.gui.compare.answer import Answer, look_of
 from pgtoll.gui.compare.chart_card import ChartCard
 from pgtoll.gui.compare.hardware import HardwareSection
 from pgtoll.gui.compare.parts import Entry, Section
 from pgtoll.gui.desk import Desk
 from pgtoll.services.comparisons import Opened
-from pgtoll.stats.ratios import Verdict
 
-_TONES: dict[Verdict, theme.Tone] = {
-    "slower": "bad",
-    "faster": "good",
-    "equivalent": "info",
-    "inconclusive": "warning",
-}
 _WARNINGS_ON_TOP = 2
 _MOST_WARNINGS = 60
-
-
-def _tone(comparison: Comparison, row: Row | None) -> theme.Tone:
-    return _TONES[row.verdict] if row and not comparison.unfinished else "muted"
 
 
 def _bullets(texts: Sequence[str], most: int, rest: str) -> str:
@@ -39,10 +28,7 @@ class Findings(QWidget):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__()
-        self.answer = widgets.Notice()
-        self.answer.setStyleSheet("QLabel { font-size: 12pt; }")
-        self.answer.setAccessibleName("Answer")
-        self.differed = widgets.label(role="muted")
+        self.answer = Answer()
         self.caution = widgets.Notice()
         self.chart = ChartCard(desk)
         self.results = Section("Results", wording.HEADINGS, wording.NUMBER_COLUMNS)
@@ -59,7 +45,7 @@ class Findings(QWidget):
         layout.setContentsMargins(0, 0, 6, 0)
         layout.setSpacing(8)
         sections = (self.results, self.changes, self.cpu, self.hardware)
-        for part in (self.answer, self.differed, self.caution, self.chart, *sections, small_print):
+        for part in (self.answer, self.caution, self.chart, *sections, small_print):
             layout.addWidget(part)
         layout.addStretch()
         for source in (self.chart.view.canvas, *sections):
@@ -67,15 +53,14 @@ class Findings(QWidget):
 
     def show_opened(self, opened: Opened, splits: Sequence[cpu_time.Split]) -> None:
         comparison, conditions = opened.comparison, opened.conditions
-        self.answer.say(opened.answer, _tone(comparison, wording.main_row(comparison)))
-        self.differed.setText(conditions.summary)
+        self.answer.show_opened(opened)
         self.caution.say(_bullets(comparison.warnings, _WARNINGS_ON_TOP, "below."), "warning")
         rows = [
             Entry(
                 wording.cells(comparison, row),
                 row.runs,
                 wording.description(comparison, row),
-                _tone(comparison, row),
+                *look_of(comparison, row),
                 bold=row.case is None,
             )
             for row in (*comparison.summaries, *comparison.rows)
@@ -90,7 +75,6 @@ class Findings(QWidget):
         )
         self.cpu.fill([Entry(split.cells, split.runs) for split in splits], cpu_time.EXPLANATION)
         for part, wanted in (
-            (self.differed, comparison.pairs),
             (self.results, rows),
             (self.changes, conditions.changes),
             (self.cpu, splits),

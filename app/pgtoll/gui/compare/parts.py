@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -11,6 +11,8 @@ from PySide6.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QSizePolicy,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
@@ -70,11 +72,18 @@ def labelled(text: str, control: QWidget) -> QHBoxLayout:
     return widgets.row(name, control)
 
 
+class _Roomy(QStyledItemDelegate):
+    def sizeHint(self, option: QStyleOptionViewItem, index: Any) -> QSize:
+        return super().sizeHint(option, index) + QSize(0, 6)
+
+
 class Entry(NamedTuple):
     cells: Sequence[str]
     runs: Sequence[Run] = ()
     tip: str = ""
     tone: theme.Tone | None = None
+    icon: str = ""
+    """In place of the tone's own."""
     bold: bool = False
 
 
@@ -95,6 +104,8 @@ class Section(QFrame):
         self.table = widgets.table(title, headings)
         self.table.setFrameShape(QFrame.Shape.NoFrame)
         self.table.setUniformRowHeights(True)
+        self.table.setItemDelegate(_Roomy(self))
+        self.table.header().setStretchLastSection(len(headings) - 1 not in numbers)
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.table.itemActivated.connect(self._open)
         self._align(self.table.headerItem())
@@ -119,7 +130,11 @@ class Section(QFrame):
         self.note.setVisible(bool(note))
         bold = self.table.font()
         bold.setBold(True)
-        icons = {tone: theme.tone_icon(tone) for tone in {e.tone for e in entries} if tone}
+        icons = {
+            (tone, name): theme.icon(name or theme.TONE_ICONS[tone], theme.colours().of(tone))
+            for tone, name in {(entry.tone, entry.icon) for entry in entries}
+            if tone
+        }
         items = []
         for entry in entries:
             item = QTreeWidgetItem([" ".join(cell.split()) for cell in entry.cells])
@@ -130,7 +145,7 @@ class Section(QFrame):
             if entry.bold:
                 item.setFont(0, bold)
             if entry.tone:
-                item.setIcon(self._toned, icons[entry.tone])
+                item.setIcon(self._toned, icons[entry.tone, entry.icon])
             items.append(item)
         scrolled = self.table.verticalScrollBar().value()
         self.table.clear()

@@ -1,0 +1,65 @@
+"""The answer: the change in large figures, and the sentence that can be defended."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
+
+from pgtoll.analysis import wording
+from pgtoll.analysis.compared import Comparison, Row
+from pgtoll.gui import theme, widgets
+from pgtoll.services.comparisons import Opened
+from pgtoll.stats.ratios import Verdict
+
+_LOOKS: dict[Verdict, tuple[theme.Tone, str]] = {
+    "slower": ("bad", "arrow-down-bold-circle"),
+    "faster": ("good", "arrow-up-bold-circle"),
+    "equivalent": ("info", "approximately-equal-box"),
+    "inconclusive": ("warning", "help-circle"),
+}
+
+
+def look_of(comparison: Comparison, row: Row | None) -> tuple[theme.Tone, str]:
+    """A tone and an icon's name."""
+    return _LOOKS[row.verdict] if row and not comparison.unfinished else ("muted", "timer-sand")
+
+
+class Answer(QFrame):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Answer")
+        self.change = widgets.label(role="figure", wrap=False)
+        self.verdict = widgets.label(wrap=False)
+        self.sentence = widgets.label()
+        self.sentence.setStyleSheet("font-size: 11pt")
+        self.differed = widgets.label(role="muted")
+        figures, words = QVBoxLayout(), QVBoxLayout()
+        figures.setSpacing(0)
+        figures.addStretch()
+        for part in (self.change, self.verdict):
+            figures.addWidget(part, alignment=Qt.AlignmentFlag.AlignHCenter)
+        figures.addStretch()
+        words.setSpacing(4)
+        words.addWidget(self.sentence)
+        words.addWidget(self.differed)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(16, 9, 12, 9)
+        layout.setSpacing(18)
+        layout.addLayout(figures)
+        layout.addLayout(words, 1)
+
+    def text(self) -> str:
+        return self.sentence.text()
+
+    def show_opened(self, opened: Opened) -> None:
+        comparison = opened.comparison
+        row = wording.main_row(comparison)
+        tone, _ = look_of(comparison, row)
+        widgets.restyle(self, "tone", tone)
+        widgets.restyle(self.verdict, "role", tone)
+        if row and row.estimate:
+            self.change.setText(wording.change_text(row.estimate.value))
+            self.verdict.setText("so far" if comparison.unfinished else row.verdict)
+        self.sentence.setText(opened.answer)
+        self.differed.setText(opened.conditions.summary)
+        for part in (self.change, self.verdict):
+            part.setVisible(row is not None)
+        self.differed.setVisible(bool(comparison.pairs))
