@@ -2,20 +2,19 @@ import pytest
 
 from lab import image
 from lab.guest import Guest
-
-
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory):
-    """A freshly booted guest whose PostgreSQL answers, shared by a module's tests."""
-    if not image.is_built():
-        pytest.fail("The lab guest is not built. Run `make lab`.")
-    with Guest(image.folder(), tmp_path_factory.mktemp("guest")) as started:
-        started.wait_until("pg_isready -q")
-        yield started
+from lab.rig import Rig
 
 
 @pytest.fixture
-def lab(guest, cli):
-    """The guest, registered as the target `lab` with reboots allowed."""
-    cli("target", "add", "lab", *guest.target_options)
-    return guest
+def lab(tmp_path, cli, workspace):
+    """A fresh guest as the target `lab`. Whatever the test does, it must end as it began."""
+    if not image.is_built():
+        pytest.fail("The lab guest is not built. Run `make lab`.")
+    with Guest(image.folder(), tmp_path / "guest") as guest:
+        rig = Rig(guest, cli, workspace, tmp_path)
+        try:
+            yield rig
+        finally:
+            rig.end_runners()
+            print(rig.log())
+        rig.assert_as_found()

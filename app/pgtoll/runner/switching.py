@@ -41,6 +41,8 @@ class Switcher:
         """The boot id, from ordering a reboot until another is seen."""
 
     async def preflight(self) -> list[Finding]:
+        """Looks afresh: what was seen earlier may have been another experiment's doing."""
+        self._prepared = None
         await self._prepare()
         if reboot_count(self._plan) and self._site.target.allow_reboot and self._site.target.ssh:
             return self._findings + await self._check_unattended()
@@ -103,11 +105,6 @@ class Switcher:
             entries = self._store.journal.unrestored(self._name)
             if own := [entry for entry in entries if entry.experiment_uid == self._uid]:
                 self._prepared, self._findings = Preparation.model_validate(own[-1].undo), []
-            elif entries:
-                self._prepared = Preparation(
-                    changes={v.name: Change() for v in self._plan.variants}
-                )
-                self._findings = [_unrestored(self._name, entries[-1].description)]
             else:
                 self._prepared, self._findings = await prepare(self._site, self._plan, self._uid)
             changes = self._prepared.changes.items()
@@ -140,6 +137,10 @@ class Switcher:
         if (keeper := prepared.keeper) is None:
             return
         if not self._is_journalled():
+            if self._store.journal.unrestored(self._name):
+                raise PgtollError(
+                    f"{self._name} still holds another experiment's changes. Restore it first."
+                )
             undo = prepared.model_dump(mode="json")
             self._store.journal.add(self._name, self._uid, disclosure.summary(prepared), undo)
             self._say(f"Writing {keeper.restore_path} and starting the lease")
@@ -271,13 +272,3 @@ class Switcher:
             yield
         finally:
             renewals.cancel()
-
-
-def _unrestored(name: str, description: str) -> Finding:
-    return Finding(
-        "unrestored",
-        "block",
-        f"{name} may still hold another experiment's changes ({description}).",
-        f"Let that experiment end, or run `pgtoll target restore {name}`.",
-        overridable=False,
-    )
