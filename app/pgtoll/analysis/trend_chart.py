@@ -13,6 +13,7 @@ from pgtoll.model.units import time_text
 
 MOST_DOTS = 2000
 """A longer history is drawn as a line."""
+_MOST_LARGE_DOTS = 90
 _MOST_TICKS = 6
 _MOST_NOTES = 8
 _DAY_S = 86_400
@@ -82,6 +83,7 @@ def trend_chart(trend: Trend, split: tuple[date, int] | None = None) -> Chart:
     for cut, change in zip(cuts, trend.changes, strict=True):
         lines.append(Line((cut, cut), (y.low, y.high), _CHANGE_INK, Source(trend.sentence(change))))
     shown = range(len(places) if len(places) <= MOST_DOTS else 0)
+    dot_ink = ink if len(places) <= _MOST_LARGE_DOTS else None
     bands = _split_bands(x, *split) if split and x.named else []
     notes = [trend.sentence(change) for change in trend.changes]
     if len(notes) > _MOST_NOTES:
@@ -91,7 +93,7 @@ def trend_chart(trend: Trend, split: tuple[date, int] | None = None) -> Chart:
         f"{series.title}: {trend.summary}; {better}",
         x,
         y,
-        dots=[Dot(places[i], values[i], _source(series, i), ink) for i in shown],
+        dots=[Dot(places[i], values[i], _source(series, i), dot_ink) for i in shown],
         lines=lines,
         bands=bands,
         notes=(

@@ -20,6 +20,7 @@ NOTHING_CHANGED = (
     "Nothing changed in the snapshots. That points at the provider, the hardware or other load."
 )
 NO_SNAPSHOTS = "There are no snapshots of that time, so the cause is unknown."
+ONLY_A_LEAD = "A change point is a lead, not a proof. Confirm it with an experiment."
 _NEAR_POINTS = 2
 """How far from the true step a change point may be found."""
 

@@ -33,6 +33,8 @@ class Overview:
     run_count: int
     """At most MOST_RUNS_COUNTED."""
     cases: tuple[str, ...]
+    previous_id: int | None
+    """The last completed experiment of its name on its target."""
 
     @property
     def facts(self) -> str:
@@ -72,10 +74,12 @@ def targets_and_tags(workspace: Workspace) -> tuple[list[str], list[str]]:
 def overview(workspace: Workspace, experiment_id: int) -> Overview:
     store = workspace.store
     with store.database.read():
+        experiment = store.experiments.get(experiment_id)
         return Overview(
-            store.experiments.get(experiment_id),
+            experiment,
             store.history.count_runs(experiment_id, MOST_RUNS_COUNTED),
             tuple(store.history.cases(experiment_id)),
+            store.history.previous_id(experiment),
         )
 
 

@@ -1,17 +1,24 @@
 """Everything under one name, over time."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pgtoll.analysis import trends
 from pgtoll.analysis.caveats import listed
+from pgtoll.analysis.charts.chart import Chart
 from pgtoll.analysis.compared import Comparison
+from pgtoll.analysis.trend_chart import trend_chart
 from pgtoll.analysis.trends import Series, Trend
 from pgtoll.model.errors import InputError
 from pgtoll.services.history import iso_time
 from pgtoll.services.workspace import Workspace
+
+if TYPE_CHECKING:
+    from pgtoll.services.exports import Options
 
 DEFAULT_WINDOW_DAYS = 7
 
@@ -45,6 +52,34 @@ def split(chosen: Sequence[Series], day: date, window_days: int) -> Comparison:
         raise InputError("There are no completed runs to compare yet.")
     newest = chosen[0].points[-1].experiment
     return trends.split_at(newest.name, chosen, day, window_days, newest.margin_percent)
+
+
+def likely_day(trend: Trend) -> date:
+    """For a split: the day of the newest change, else the middle of the history."""
+    times = [point.time for point in trend.series.points if point.time is not None]
+    changed = [change.time for change in trend.changes if change.time is not None]
+    return date.fromtimestamp((changed or times[: len(times) // 2 + 1] or [time.time()])[-1])
+
+
+def export_options(
+    workspace: Workspace, trend: Trend, split: tuple[date, int] | None = None
+) -> "Options":
+    """Hands the trend's chart to `exports`."""
+    from pgtoll.services.exports import Options
+    from pgtoll.services.pseudonyms import pseudonyms
+
+    def describe(hide_names: bool) -> Chart:
+        drawn = trend_chart(trend, split)
+        if not hide_names:
+            return drawn
+        points = trend.series.points
+        experiments = {point.experiment.id: point.experiment for point in points}
+        seen = map(workspace.store.snapshots.get, {p.snapshot_id for p in points if p.snapshot_id})
+        hide = pseudonyms(workspace, [(each, []) for each in experiments.values()], [], seen).text
+        notes = tuple(map(hide, drawn.notes))
+        return replace(drawn, title=hide(drawn.title), subtitle=hide(drawn.subtitle), notes=notes)
+
+    return Options(chart="trend", describe=describe)
 
 
 def document(found: Sequence[Trend]) -> dict[str, Any]:

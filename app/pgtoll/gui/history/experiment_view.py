@@ -19,8 +19,9 @@ from pgtoll.model.units import count_text, time_text
 from pgtoll.services import history
 from pgtoll.services.history import Overview
 
-_LONGEST_NAME = 120
+_LONGEST_NAME = 80
 _LONGEST_NOTES = 240
+_SEVERAL = "To compare experiments, drag over several or click them with Ctrl."
 _FOREIGN_PLAN = (
     "This plan came in a bundle. It may hold commands, SQL and switches that you have not seen. "
     "Read it in the form before you start it."
@@ -69,6 +70,7 @@ class ExperimentView(QWidget):
         super().__init__()
         self._desk = desk
         self._chosen: list[Experiment] = []
+        self._compared: list[int] = []
         self.notice = widgets.Notice()
         self._latest = Latest(desk, self, self.notice.fail)
         self.name = widgets.label(role="title")
@@ -154,15 +156,10 @@ class ExperimentView(QWidget):
         self.describe.setEnabled(alone)
         self.bundle.setEnabled(alone)
         self.tabs.setVisible(alone)
-        self.compare.setEnabled(not alone or len(first.variants) > 1)
-        self.compare.setToolTip(
-            "Compare its variants. To compare experiments, choose several with Ctrl or Shift."
-            if alone
-            else "Compare them with the oldest"
-        )
         if alone:
             self._latest.call(lambda: history.overview(self._desk.workspace, first.id), self._show)
             return
+        self._offer_comparison([each.id for each in reversed(chosen)], "Compare with the oldest")
         self.name.setText(count_text(len(chosen), "experiment"))
         self.facts.setText(f"The baseline is the oldest: {chosen[-1].id}, “{chosen[-1].name}”.")
         self.notes.hide()
@@ -179,10 +176,22 @@ class ExperimentView(QWidget):
         self.notes.setText("\n".join(_shortened(text, _LONGEST_NOTES) for text in texts))
         self.notes.setToolTip(widgets.tooltip("\n".join(texts)))
         self.notes.setVisible(bool(texts))
+        if len(experiment.variants) > 1:
+            self._offer_comparison([experiment.id], f"Compare its variants. {_SEVERAL}")
+        elif previous := overview.previous_id:
+            tip = f"Compare with experiment {previous}, the one before it. {_SEVERAL}"
+            self._offer_comparison([previous, experiment.id], tip)
+        else:
+            self._offer_comparison([], f"It has only one variant. {_SEVERAL}")
         self.tabs.load(overview)
 
+    def _offer_comparison(self, ids: list[int], tip: str) -> None:
+        self._compared = ids
+        self.compare.setEnabled(bool(ids))
+        self.compare.setToolTip(widgets.tooltip(tip))
+
     def _compare(self) -> None:
-        self._desk.comparison_wanted.emit([each.id for each in reversed(self._chosen)])
+        self._desk.comparison_wanted.emit(self._compared)
 
     def _run_again(self) -> None:
         first, wanted = self._first, self._desk.plan_wanted

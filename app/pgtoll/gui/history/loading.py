@@ -23,6 +23,7 @@ from pgtoll.services.history import PAGE_ROWS
 T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
 _TOP = QModelIndex()
+_AHEAD_PX = 200
 
 
 class Latest:
@@ -138,6 +139,9 @@ class Rows(QAbstractTableModel, Generic[Row]):
         view.setAllColumnsShowFocus(True)
         view.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         view.selectionModel().selectionChanged.connect(self._announce)
+        bar = view.verticalScrollBar()
+        for moved in (bar.valueChanged, bar.rangeChanged):
+            moved.connect(self._read_on, Qt.ConnectionType.QueuedConnection)
 
     def cell(self, row: Row, column: int, role: int) -> object:
         raise NotImplementedError
@@ -173,6 +177,7 @@ class Rows(QAbstractTableModel, Generic[Row]):
         self._filling = False
         self.loaded.emit()
         self.selected.emit()
+        self._read_on()
 
     @property
     def _last_column(self) -> int:
@@ -193,11 +198,12 @@ class Rows(QAbstractTableModel, Generic[Row]):
         if not self._filling:
             self.selected.emit()
 
-    def canFetchMore(self, parent: Index) -> bool:
-        return self._more and not parent.isValid() and not self._latest.busy
-
-    def fetchMore(self, parent: Index) -> None:
-        if self.canFetchMore(parent):
+    def _read_on(self) -> None:
+        # Not fetchMore: a tree view calls that at every layout, until it has every row.
+        if not self._more or self._latest.busy or self._filling or not self.view.isVisible():
+            return
+        last_px = self.view.visualRect(self.index(len(self.rows) - 1, 0)).top()
+        if last_px < self.view.viewport().height() + _AHEAD_PX:
             read, last = self._read, self.rows[-1]
             self._latest.call(lambda: read(last, PAGE_ROWS), self._extend)
 
