@@ -10,6 +10,7 @@ from typing import Any
 from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.compared import Comparison, Pair, Side
 from pgtoll.analysis.differences import Difference, differences
+from pgtoll.formats import cmdline
 from pgtoll.model.job import Job
 from pgtoll.model.run import Run
 from pgtoll.model.snapshot import Snapshot
@@ -31,6 +32,7 @@ _SEEN_AS = {
     "smt": "SMT",
     "governor": "Governor",
 }
+_ADDED_TO_A_BOOT = ("panic", "vt.handoff")
 _FOLLOW_A_BOOT = ("Boot arguments", "CPU flags", "SMT")
 
 
@@ -65,7 +67,10 @@ class Conditions:
         doubt = "Not every side has a snapshot, so more may have differed."
         if self.changes:
             values = {(change.name, change.before, change.after) for change in self.changes}
-            told = [f"{c.name} ({c.before} → {c.after})" for c in self.changes]
+            told = [
+                f"{c.name} ({c.before} → {c.after})".replace("(without)", "none")
+                for c in self.changes
+            ]
             is_brief = len(values) <= 3 and all(len(text) <= 70 for text in told)
             names = listed(told if is_brief else (change.name for change in self.changes), 6)
             return f"What differed: {names}. {doubt if unseen else ''}".strip()
@@ -106,15 +111,27 @@ def _explains(asked: Mapping[str, str], found: Difference, smt_differs: bool) ->
     """Whether the switches that differ between the sides account for the difference."""
     if found.area == "postgres":
         return f"settings.{found.name}".lower() in map(str.lower, asked)
-    host = " ".join(f"{k} {v}" for k, v in asked.items() if not k.startswith("settings."))
-    if found.area == "mitigations" or found.name in _FOLLOW_A_BOOT:
-        return bool(host)
+    kinds = {key.partition(".")[0] for key in asked}
+    arguments = asked.get("kernel_args", "")
+    # What a profile or another kernel's boot entry adds is not written in the plan.
+    unwritten = bool(kinds & {"profile", "kernel"})
+    if found.name == "Boot arguments":
+        words = f"{found.before} {found.after}".replace("(without)", "").split()
+        expected = {
+            *map(cmdline.name, cmdline.split(arguments)),
+            *(_ADDED_TO_A_BOOT if arguments.strip() else ()),
+        }
+        return unwritten or set(map(cmdline.name, words)) <= expected
+    smt = "smt" in kinds or unwritten or bool(re.search("smt|l1tf=full|cpus=", arguments))
+    if found.area == "mitigations" or found.name == "CPU flags":
+        return bool(kinds & {"kernel_args", "profile", "kernel", "smt", "debugfs", "sysctls"})
     return {
-        "Kernel": "kernel" in asked,
-        "CPUs online": bool(host) and (smt_differs or "cpus=" in host),
-        "Memory": "mem=" in host,
-        "Governor": "governor" in host,
-        "Microcode": "dis_ucode_ldr" in host,
+        "Kernel": "kernel" in kinds,
+        "SMT": smt,
+        "CPUs online": (smt and smt_differs) or "cpus=" in arguments,
+        "Memory": "mem=" in arguments,
+        "Governor": "governor" in kinds,
+        "Microcode": "dis_ucode_ldr" in arguments,
     }.get(found.name, False)
 
 
@@ -130,6 +147,9 @@ def _changes(
     found = []
     if pair.baseline in snapshots and pair.side in snapshots:
         found = differences(snapshots[pair.baseline], snapshots[pair.side])
+    machines = (pair.baseline.machine, pair.side.machine)
+    if all(machines) and machines[0] != machines[1]:
+        yield Change(pair, "Target", *machines, None)
     for key in asked:
         name = key.removeprefix("settings.")
         # A switch is listed only where no snapshot shows its effect under its own name.
@@ -137,6 +157,8 @@ def _changes(
             yield Change(pair, name, before.get(key, "as found"), after.get(key, "as found"), True)
     experiment = pair.side.experiment
     has_plan = experiment and experiment.plan_toml and experiment == pair.baseline.experiment
+    # The user's own commands may be meant to change anything.
+    has_plan = has_plan and not any(key.startswith("commands") for key in asked)
     smt_differs = any(each.name == "SMT" for each in found)
     for each in found:
         intended = _explains(asked, each, smt_differs) or (False if has_plan else None)
@@ -175,16 +197,18 @@ def tpc_notices(runs: Sequence[Run]) -> list[str]:
 
 
 def _notices(
-    sides: Sequence[Side], planned: Mapping[Side, dict[str, str]], seen: Sequence[Snapshot]
+    planned: Mapping[Side, dict[str, str]], usual: Mapping[Side, Snapshot], seen: Sequence[Snapshot]
 ) -> Iterator[str]:
-    texts = [text for s in sides for text in (s.variant, *planned[s].values())]
+    texts = [own.get(key, "") for own in planned.values() for key in ("kernel_args", "profile")]
+    # A name is all there is to go by where no snapshot tells the state.
+    texts += [s.variant for s in planned if s not in usual or not usual[s].vulnerabilities]
     texts += [snapshot.kernel.cmdline or "" for snapshot in seen]
     states = {entry.state for snapshot in seen for entry in snapshot.vulnerabilities.values()}
     if "vulnerable" in states or any(map(_OFF_WORDS.search, texts)):
         yield NOT_ADVICE
     if any(snapshot.cpu.hypervisor for snapshot in seen):
         yield IN_A_GUEST
-    yield from tpc_notices([run for side in sides for run in side.runs])
+    yield from tpc_notices([run for side in planned for run in side.runs])
 
 
 def conditions(
@@ -211,5 +235,5 @@ def conditions(
         own = list(_changes(pair, planned, usual))
         changes += own
         warnings += _confounders(pair, own, flaws)
-    notices = _notices(comparison.sides, planned, list(snapshots.values()))
+    notices = _notices(planned, usual, list(snapshots.values()))
     return Conditions(usual, jobs_of, tuple(changes), tuple(warnings), tuple(notices))

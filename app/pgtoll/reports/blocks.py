@@ -30,6 +30,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     numbers: Sequence[int] = ()
     """The columns that line up on the right."""
+    grouped: bool = False
+    """On narrow paper, the first column may stand as headings over its rows."""
 
 
 @dataclass(frozen=True)

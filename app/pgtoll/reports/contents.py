@@ -13,7 +13,8 @@ from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.units import count_text, time_text
 from pgtoll.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Picture, Table
 
-_MOST_CHARTS_OF_A_KIND = 3
+_MOST_CHARTS_OF_A_KIND = 2
+_OPENING_LINES = 30
 
 
 def blocks(
@@ -25,35 +26,58 @@ def blocks(
     yield Paragraph(_origin(comparison), "muted")
     yield Paragraph(wording.answer(comparison), "answer")
     yield from (Paragraph(notice, "notice") for notice in conditions.notices)
+    views = _opening_first(views)
     yield from (Picture(view.describe()) for view in views[:1])
     if rows := (*comparison.summaries, *comparison.rows):
         yield Heading("Results")
         cells = [wording.cells(comparison, row) for row in rows]
-        yield Table(wording.HEADINGS, cells, wording.NUMBER_COLUMNS)
+        yield Table(wording.HEADINGS, cells, wording.NUMBER_COLUMNS, grouped=True)
     yield Heading("Warnings")
     warnings = wording.all_warnings(comparison)
     yield Bullets(warnings) if warnings else Paragraph("None.")
     if comparison.pairs:
         yield Heading("What differed between the sides")
         if conditions.changes:
-            yield Table(wording.CHANGE_HEADINGS, [change.cells for change in conditions.changes])
+            yield Table(
+                wording.CHANGE_HEADINGS,
+                [change.cells for change in conditions.changes],
+                grouped=True,
+            )
         if not conditions.changes or not conditions.snapshots:
             yield Paragraph(conditions.summary)
     if splits := cpu_time.splits(comparison):
         yield Heading("CPU time per transaction")
         yield Paragraph(cpu_time.EXPLANATION)
-        yield Table(cpu_time.HEADINGS, [split.cells for split in splits], cpu_time.NUMBER_COLUMNS)
+        yield Table(
+            cpu_time.HEADINGS,
+            [split.cells for split in splits],
+            cpu_time.NUMBER_COLUMNS,
+            grouped=True,
+        )
     if demand and (found := capacity.headrooms(comparison, demand)):
         yield Heading(capacity.QUESTION)
         yield Paragraph(found[0].text, "answer")
         yield Paragraph(f"{demand.text()} {capacity.ASSUMPTION}")
-        yield Table(capacity.HEADINGS, [each.cells for each in found], capacity.NUMBER_COLUMNS)
+        yield Table(
+            capacity.HEADINGS, [each.cells for each in found], capacity.NUMBER_COLUMNS, grouped=True
+        )
     yield from _more_charts(views[1:])
     yield Heading("Method")
     yield from map(Paragraph, wording.method(comparison))
     yield from _environment(comparison, conditions)
     yield from _commands(conditions)
     yield from _plans(comparison)
+
+
+def _opening_first(views: Sequence[View]) -> Sequence[View]:
+    """The opening chart should fit under the answer. The means do where every case does not."""
+    if (
+        views
+        and views[0].kind != "whole-system"
+        and views[0].describe().height_lines > _OPENING_LINES
+    ):
+        return sorted(views, key=lambda view: view.kind != "means")
+    return views
 
 
 def _origin(comparison: Comparison) -> str:
@@ -102,9 +126,14 @@ def _environment(comparison: Comparison, conditions: Conditions) -> Iterator[Blo
     alike: dict[str, list[Side]] = {}
     for side, snapshot in conditions.snapshots.items():
         alike.setdefault(snapshot.model_dump_json(), []).append(side)
+    first = None
     for sides in alike.values():
-        yield Heading(listed((f"“{side.name}”" for side in sides), 99), 3)
-        yield from _snapshot(conditions.snapshots[sides[0]])
+        names = listed((f"“{side.name}”" for side in sides), 99)
+        yield Heading(names if len(sides) < 3 else f"{len(sides)} variants alike", 3)
+        if len(sides) >= 3:
+            yield Paragraph(names, "muted")
+        yield from _snapshot(conditions.snapshots[sides[0]], first)
+        first = first or conditions.snapshots[sides[0]]
     if unknown := [f"“{s.name}”" for s in comparison.sides if s not in conditions.snapshots]:
         yield Paragraph(
             f"No snapshot was recorded for {listed(unknown, 8)}, so the machine and its "
@@ -112,7 +141,7 @@ def _environment(comparison: Comparison, conditions: Conditions) -> Iterator[Blo
         )
 
 
-def _snapshot(snapshot: Snapshot) -> Iterator[Block]:
+def _facts(snapshot: Snapshot) -> dict[str, str]:
     facts = exposure.facts(snapshot)
     if chips := exposure.chips(snapshot) if snapshot.cpu.flags else ():
         facts["CPU features"] = ", ".join(f"{'' if c.present else 'no '}{c.title}" for c in chips)
@@ -120,7 +149,26 @@ def _snapshot(snapshot: Snapshot) -> Iterator[Block]:
         facts["pgbench"] = snapshot.pgbench_version
     if settings := snapshot.postgres and snapshot.postgres.settings:
         facts["Settings"] = "; ".join(f"{name} = {value}" for name, value in settings.items())
-    yield Table(("Fact", "Value"), list(facts.items()))
+    return facts
+
+
+def _snapshot(snapshot: Snapshot, first: Snapshot | None) -> Iterator[Block]:
+    """After the first, only what differs from it."""
+    facts = _facts(snapshot)
+    if first:
+        known = _facts(first)
+        facts = {n: facts.get(n, "–") for n in known | facts if facts.get(n) != known.get(n)}
+    is_alike = first and first.vulnerabilities == snapshot.vulnerabilities
+    if first:
+        flaws_too = ", mitigation state included" if is_alike else ""
+        yield Paragraph(f"As the first above{flaws_too}, except as follows.", "muted")
+    if facts:
+        yield Table(("Fact", "Value"), list(facts.items()))
+    if not is_alike:
+        yield from _mitigations(snapshot)
+
+
+def _mitigations(snapshot: Snapshot) -> Iterator[Block]:
     flaws = exposure.rows(snapshot)
     if affected := [row for row in flaws if row.state != "not_affected"]:
         cells = [(row.title, exposure.STATE_TEXTS[row.state], row.text) for row in affected]
@@ -141,7 +189,9 @@ def _commands(conditions: Conditions) -> Iterator[Block]:
     if not alike:
         yield Paragraph("None were recorded, as is usual for imported results.")
     for script, uses in alike.items():
-        names = listed((f"“{side.name}”" for side, _ in uses), 8)
+        sides = dict.fromkeys(side for side, _ in uses)
+        is_all = len(sides) == len(conditions.jobs) > 2
+        names = "every variant" if is_all else listed((f"“{side.name}”" for side in sides), 8)
         yield Paragraph(f"{count_text(len(uses), 'job')} of {names}:", "muted")
         yield Code(script.strip("\n"))
 

@@ -28,10 +28,12 @@ _TEXT, _MUTED, _GRID = "#1c2128", "#525b66", "#dfe2e7"
 _LINE_IN = 0.155
 _CHARACTER_IN = 0.072
 _MARGIN_IN = 0.14
+_LEGEND_CHARACTERS = 58
 _TALLEST_IN = 100
 _MOST_PIXELS = 60e6
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Droid Sans Fallback", "Microsoft YaHei", "PingFang SC")
-_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "||||", "++++", "oo")
+_HATCHES = ("", "///", "...", "xx", "\\\\\\", "|||", "++", "oo")
+_GREYS = ("#909090", "#dcdcdc", "#b4b4b4")
 _DASHES = ((), (5, 2), (1, 1.5), (6, 2, 1, 2), (10, 3), (3, 3), (6, 2, 1, 2, 1, 2), (1, 4))
 _MARKERS = "osD^vPX*"
 
@@ -40,12 +42,18 @@ _one_at_a_time = threading.Lock()
 
 
 @cache
+def fallback_fonts() -> dict[str, str]:
+    """The files of installed fonts for the scripts that DejaVu lacks, by name."""
+    installed = font_manager.fontManager.ttflist
+    return {font.name: font.fname for font in installed if font.name in _FALLBACK_FONTS}
+
+
+@cache
 def _settings() -> dict[Any, Any]:
     # It reports every fallback font that has no bold face.
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
-    installed = {font.name for font in font_manager.fontManager.ttflist}
     return {
-        "font.family": ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)],
+        "font.family": ["DejaVu Sans", *fallback_fonts()],
         "font.size": 8.5,
         # Users' names may hold dollar signs.
         "text.parse_math": False,
@@ -161,7 +169,7 @@ def _legend(figure: Figure, chart: Chart, for_print: bool) -> list[tuple[Any, fl
         else Patch(**_fill(ink, for_print))
         for ink in chart.legend.values()
     ]
-    names = [wrapped(name, NAME_WIDTH + 12) for name in chart.legend]
+    names = [wrapped(name, _LEGEND_CHARACTERS) for name in chart.legend]
     columns = min(len(names), 8)
     while True:
         legend = figure.legend(
@@ -247,7 +255,7 @@ def _tint(colour: str, strength: float) -> tuple[float, ...]:
 def _fill(ink: Ink, for_print: bool) -> dict[str, Any]:
     if for_print:
         return {
-            "facecolor": "white" if ink.pale else "#b8b8b8",
+            "facecolor": "white" if ink.pale else _GREYS[ink.colour % len(_GREYS)],
             "edgecolor": "#8a8a8a" if ink.pale else "#333333",
             "hatch": _HATCHES[ink.colour % len(_HATCHES)],
             "linewidth": 0.5,

@@ -4,7 +4,8 @@ import io
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
@@ -17,7 +18,7 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
-from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.pdfbase.ttfonts import TTFError, TTFont
 
 from pgtoll.analysis.charts.axes import wrapped
 from pgtoll.reports import drawing
@@ -26,11 +27,11 @@ from pgtoll.reports.look import Look
 
 _MARGIN_PT = 44
 _WIDTH_PT, _HEIGHT_PT = (side - 2 * _MARGIN_PT - 12 for side in A4)
-_CHART_LINES_ON_A_PAGE = 50
-_CELL_PT, _CELL_PADDING_PT = 7, 3
+_CHART_LINES_ON_A_PAGE = 36
+_CELL_PT, _PADDING_PT = 7, 4
 _CODE_CHARACTERS = 116
 _SANS, _BOLD, _MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
-# DejaVu lacks these scripts. PDF viewers bring their own fonts for them.
+# DejaVu lacks these scripts. Unless an installed font has them, PDF viewers bring these.
 _EAST_ASIAN = {
     "STSong-Light": re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]+"),
     "HYSMyeongJo-Medium": re.compile("[\uac00-\ud7af]+"),
@@ -61,15 +62,33 @@ def _styles() -> dict[str, ParagraphStyle]:
         "muted": style(7.5, textColor=_MUTED, spaceBefore=4, spaceAfter=3),
         "bullet": style(8.5, leftIndent=11, spaceAfter=3, bulletFontName=_SANS),
         "cell": style(_CELL_PT),
+        "group": style(_CELL_PT, _BOLD),
         "number": style(_CELL_PT, alignment=2),
         "code": style(6.9, _MONO, leftIndent=8, spaceAfter=6),
     }
 
 
+@cache
+def _fallback_fonts() -> list[TTFont]:
+    fonts = []
+    for name, file in drawing.fallback_fonts().items():
+        # ReportLab cannot embed PostScript outlines.
+        with suppress(TTFError):
+            fonts.append(TTFont(name, file))
+            pdfmetrics.registerFont(fonts[-1])
+    return fonts
+
+
+def _in_a_font_that_has(standard: str, found: re.Match[str]) -> str:
+    able = (f for f in _fallback_fonts() if all(ord(c) in f.face.charToGlyph for c in found[0]))
+    name = next((font.fontName for font in able), standard)
+    return f'<font name="{name}">{found[0]}</font>'
+
+
 def _markup(text: str) -> str:
     marked = escape(re.sub(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]", " ", text))
     for font, script in _EAST_ASIAN.items():
-        marked = script.sub(rf'<font name="{font}">\g<0></font>', marked)
+        marked = script.sub(partial(_in_a_font_that_has, font), marked)
     return marked
 
 
@@ -77,16 +96,17 @@ def _paragraph(text: str, style: str, **more: Any) -> platypus.Paragraph:
     return platypus.Paragraph(_markup(text).replace("\n", "<br/>"), _styles()[style], **more)
 
 
-def _column_widths(rows: Sequence[Sequence[str]], numbers: Sequence[int]) -> list[float]:
-    """Numbers and narrow columns get what they need, and wide ones share the rest."""
-    wanted = [
-        max(pdfmetrics.stringWidth(cell, _SANS, _CELL_PT) for cell in column)
-        + 2 * _CELL_PADDING_PT
-        + 1
+def _wanted_widths(rows: Sequence[Sequence[str]]) -> list[float]:
+    return [
+        max(pdfmetrics.stringWidth(cell, _SANS, _CELL_PT) for cell in column) + 2 * _PADDING_PT + 1
         for column in zip(*rows, strict=True)
     ]
+
+
+def _column_widths(wanted: Sequence[float], numbers: Sequence[int]) -> list[float]:
+    """Numbers and narrow columns get what they need, and wide ones share the rest."""
     if sum(wanted) <= _WIDTH_PT:
-        return [width * _WIDTH_PT / sum(wanted) for width in wanted]
+        return [width + (_WIDTH_PT - sum(wanted)) * (width / sum(wanted)) for width in wanted]
     widths, left = list(wanted), _WIDTH_PT
     order = sorted(range(len(wanted)), key=lambda index: (index not in numbers, wanted[index]))
     for done, index in enumerate(order):
@@ -98,19 +118,26 @@ def _column_widths(rows: Sequence[Sequence[str]], numbers: Sequence[int]) -> lis
 
 def _table(table: Table) -> platypus.Flowable:
     rows = [table.headings, *table.rows]
-    cells = [
-        [_paragraph(text, "number" if n in table.numbers else "cell") for n, text in enumerate(row)]
-        for row in rows
-    ]
+    wanted = _wanted_widths(rows)
+    skipped = int(table.grouped and sum(wanted) > _WIDTH_PT)
+    numbers = [column - skipped for column in table.numbers]
     everywhere = ((0, 0), (-1, -1))
     style: list[Any] = [
         ("VALIGN", *everywhere, "TOP"),
         ("LINEBELOW", *everywhere, 0.3, _RULE),
         ("BACKGROUND", (0, 0), (-1, 0), _SHADE),
-        *((f"{side}PADDING", *everywhere, _CELL_PADDING_PT) for side in ("LEFT", "RIGHT")),
+        *((f"{side}PADDING", *everywhere, _PADDING_PT) for side in ("LEFT", "RIGHT")),
         *((f"{side}PADDING", *everywhere, 2) for side in ("TOP", "BOTTOM")),
     ]
-    widths = _column_widths(rows, table.numbers)
+    cells: list[list[Any]] = []
+    for index, row in enumerate(rows):
+        if skipped and index and (index == 1 or row[0] != rows[index - 1][0]):
+            at = len(cells)
+            style += [("SPAN", (0, at), (-1, at)), ("NOSPLIT", (0, at), (-1, at + 1))]
+            cells.append([_paragraph(row[0], "group"), *[""] * (len(row) - 2)])
+        texts = enumerate(row[skipped:])
+        cells.append([_paragraph(text, "number" if n in numbers else "cell") for n, text in texts])
+    widths = _column_widths(wanted[skipped:], numbers)
     # A cell taller than a page must be split, or there is no report at all.
     is_huge = any(len(text) > 600 for row in rows for text in row)
     return platypus.LongTable(

@@ -68,7 +68,7 @@ def bar_chart(
     names: list[Tick] = []
     for number, (name, own) in enumerate(groups):
         # The mean's name is longer than the others.
-        centre = (number + 0.5 * (standing and len(name) > _SHORT_NAME)) * pitch
+        centre = (number + 0.9 * (standing and len(name) > _SHORT_NAME)) * pitch
         names.append((centre, name))
         for bar in own:
             at = centre + (series.index(bar.series) - (slots - 1) / 2 if series else 0)
@@ -91,7 +91,7 @@ def bar_chart(
     if dots:
         many = any(len(bar.points) > _MOST_DOTS for bar in bars)
         notes.append(f"Dots are {dots_are}{f' (the first {_MOST_DOTS})' if many else ''}.")
-    end = names[-1][0] + pitch * (0.9 if standing else 0.5)
+    end = names[-1][0] + pitch * (1 if standing else 0.5)
     chart = Chart(
         title,
         subtitle,

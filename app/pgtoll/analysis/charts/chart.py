@@ -27,9 +27,9 @@ class Axis:
     @property
     def title(self) -> str:
         if self.logarithmic:
-            return f"{self.label} (log scale, does not start at zero)"
+            return f"{self.label}; log scale, does not start at zero"
         if not self.named and not self.low <= 0 <= self.high:
-            return f"{self.label} (axis does not start at zero)"
+            return f"{self.label}; axis does not start at zero"
         return self.label
 
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from pgtoll.analysis import wording
 from pgtoll.analysis.cases import short_names
+from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.charts import axes
 from pgtoll.analysis.charts.bars import Bar, bar_chart
 from pgtoll.analysis.charts.chart import Axis, Band, Chart, Ink, Source, Tile
 from pgtoll.analysis.compared import Comparison, Row
 from pgtoll.analysis.comparison import grouped
-from pgtoll.analysis.figures import figure_words
+from pgtoll.analysis.figures import figure_words, value_text
 from pgtoll.model.run import Case, Run
 
 _Groups = list[tuple[str, Sequence[Row]]]
@@ -56,14 +57,27 @@ def _bars(comparison: Comparison, rows: Sequence[Row]) -> list[Bar]:
     ]
 
 
+def _baseline_bar(row: Row) -> Bar:
+    baseline = row.pair.baseline
+    told = f"baseline, {value_text(row.baseline_value, row.figure)}" if row.figure else "baseline"
+    keys = [case.key for case in row.cases or filter(None, [row.case])]
+    runs = [run for key in keys for run in baseline.by_case.get(key, ())]
+    return Bar(
+        baseline.name, Ink(baseline.colour), 0, Source(f"{baseline.name}\n{told}", runs), told
+    )
+
+
 def _chart(comparison: Comparison, subtitle: str, groups: _Groups) -> Chart:
     limit = 1 + comparison.margin_percent / 100
     margin = (_percent(1 / limit), _percent(limit))
     rows = [row for _, own in groups for row in own if row.estimate]
+    bars = [(name, _bars(comparison, own)) for name, own in groups]
+    if len(groups) == 1 and len({row.pair.baseline for row in rows}) == 1:
+        bars[0][1].insert(0, _baseline_bar(rows[0]))
     chart = bar_chart(
         _title(comparison),
         subtitle,
-        [(name, _bars(comparison, own)) for name, own in groups],
+        bars,
         "Change in performance, higher is better",
         in_view=margin,
         text=axes.percent_text,
@@ -74,6 +88,13 @@ def _chart(comparison: Comparison, subtitle: str, groups: _Groups) -> Chart:
         notes.append("The experiment has not finished, so there is no verdict.")
     elif any(row.verdict == "inconclusive" for row in rows):
         notes.append("Pale bars are inconclusive.")
+    if lacking := [name for name, own in groups if not all(row.estimate for row in own)]:
+        notes.append(f"Bars are missing where a side has no usable result: {listed(lacking)}.")
+    if not chart.lying and len(comparison.pairs) == len(comparison.summaries) == 1:
+        # Standing bars have no room for their figures.
+        *_, change, interval, _, verdict = wording.cells(comparison, comparison.summaries[0])
+        told = f"{wording.MEAN} {change} ({interval}), {verdict}"
+        chart = replace(chart, subtitle=". ".join(filter(None, (subtitle, told))))
     if len(groups) > 1 and chart.whiskers:
         notes.append("Intervals are not adjusted for the number of cases; verdicts are.")
     return replace(chart, bands=[Band(chart.lying, *margin)], notes=tuple(notes))

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import re
 
 import pyqtgraph as pg
 from PySide6.QtCore import QBuffer, QEvent, QLineF, QPoint, QPointF, QRectF, Qt, Signal
@@ -142,6 +143,11 @@ def _swatch(ink: Ink, is_line: bool) -> str:
     return f"<img width='20' height='12' src='data:image/png;base64,{data}'>"
 
 
+def _unbroken(name: str) -> str:
+    """Qt breaks lines after these even inside <nobr>, unless a word joiner follows."""
+    return html.escape(re.sub("[-/]", "\\g<0>\u2060", wrapped(name, 70, 1)))
+
+
 class ChartView(QWidget):
     def __init__(self) -> None:
         super().__init__()
@@ -174,7 +180,7 @@ class ChartView(QWidget):
 
     def _write_legend(self, chart: Chart) -> None:
         entries = (
-            f"<nobr>{_swatch(ink, bool(chart.lines))} {html.escape(wrapped(name, 70, 1))}</nobr>"
+            f"<nobr>{_swatch(ink, bool(chart.lines))} {_unbroken(name)}</nobr>"
             for name, ink in chart.legend.items()
         )
         self.legend.setText("&nbsp;&nbsp;&nbsp;&nbsp; ".join(entries))

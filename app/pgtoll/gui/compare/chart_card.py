@@ -27,7 +27,7 @@ class ChartCard(QFrame):
         self._chart: Chart | None = None
         self._turn = 0
         self.kind = Picker("Chart", "What the chart shows", 20)
-        self.subject = Picker("Chart's subject", "Which case or figure the chart shows", 26)
+        self.subject = Picker("Chart's subject", "Which case or figure the chart shows", 34)
         self.zoom = QCheckBox("Zoom in")
         self.zoom.setToolTip(widgets.tooltip("Fit the axis to the data. It then says so."))
         self.copy = widgets.button(
