@@ -126,8 +126,8 @@ async def connections(site: Site, plan: Plan, needs: Sequence[Needs]) -> list[Fi
         str(v.switches.get("settings", {}).get("max_connections", now)) for v in plan.variants
     ]
     limit = min(int(value) if value.isdecimal() else now for value in set_to)
-    # One is pgtoll's own.
-    free = limit - len(await usage.other_clients(server)) - 1
+    # The runner has one of its own, and so has the sampler.
+    free = limit - len(await usage.other_clients(server)) - 2
     if not await usage.is_superuser(server):
         free -= int(await server.value("SHOW superuser_reserved_connections"))
     if wanted > free:

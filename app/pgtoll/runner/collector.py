@@ -1,10 +1,11 @@
 """Stores a job's output together with what it means, so that nothing is lost or doubled."""
 
+import asyncio
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pgtoll.hosts.detached import Detached, Ending
+from pgtoll.hosts.detached import OUTPUT, Detached, Ending
 from pgtoll.hosts.lines import Lines
 from pgtoll.model.job import Job
 from pgtoll.model.run import Case, MetricPoint, Result, RunStatus, Sample
@@ -25,9 +26,10 @@ class Collector:
         self._run_ids = {run.case: run.id for run in store.runs.of_job(job.id)}
         self._lines: dict[str, Lines] = defaultdict(Lines)
         stored = store.jobs.output(job.id)
-        names = (*self._reader.followed, *self._reader.collected)
+        self._fed = (*self._reader.followed, *filter(None, [self._reader.accompanied]))
+        names = (*self._fed, *self._reader.collected)
         self._stored_bytes = {name: len(stored.get(name, b"")) for name in names}
-        for name in self._reader.followed:
+        for name in self._fed:
             # Only the reader's state is wanted: these events are in the store already.
             self._events(name, stored.get(name, b""))
 
@@ -38,6 +40,23 @@ class Collector:
         offsets_bytes = {name: self._stored_bytes[name] for name in self._reader.followed}
         await process.follow(offsets_bytes, self._take)
 
+    async def follow_with(self, process: Detached, companion: Detached) -> None:
+        """Ends the companion when the job has ended."""
+        name = self._reader.accompanied
+        assert name
+        following = asyncio.ensure_future(
+            companion.follow(
+                {OUTPUT: self._stored_bytes[name]}, lambda _, chunk: self._take(name, chunk)
+            )
+        )
+        try:
+            await self.follow(process)
+            await companion.kill()
+        finally:
+            following.cancel()
+            await asyncio.gather(following, return_exceptions=True)
+        self._keep(name, await companion.rest(OUTPUT, self._stored_bytes[name]))
+
     def _take(self, name: str, chunk: bytes) -> None:
         self._keep(name, self._lines[name].whole(chunk))
 
@@ -45,14 +64,14 @@ class Collector:
         if data:
             with self._store.database.write():
                 self._store.jobs.append_output(self._job.id, name, self._stored_bytes[name], data)
-                if name in self._reader.followed:
+                if name in self._fed:
                     self.record(self._events(name, data))
             self._stored_bytes[name] += len(data)
 
     async def fetch_rest(self, process: Detached) -> None:
         """Once the process has ended."""
-        for name, offset_bytes in dict(self._stored_bytes).items():
-            self._keep(name, await process.rest(name, offset_bytes))
+        for name in (*self._reader.followed, *self._reader.collected):
+            self._keep(name, await process.rest(name, self._stored_bytes[name]))
 
     def record(self, events: Iterable[Event]) -> None:
         samples: dict[Case, list[Sample]] = defaultdict(list)

@@ -53,6 +53,12 @@ class JobAtWork:
         shell = await self._kind.shell(self._site)
         return Detached(shell, self._context.folder(shell))
 
+    def _companion(self) -> Detached | None:
+        host = self._site.host
+        if host and self._site.has_load_host and self._kind.reader(self._spec).accompanied:
+            return self._context.task(host, "companion")
+        return None
+
     async def prepare(self) -> None:
         await self._kind.prepare(self._context, self._spec)
         await steps.run(self._context, self._spec)
@@ -62,6 +68,9 @@ class JobAtWork:
         process = await self._process()
         boot_id = await self._site.boot_id()
         before_id = self._keep(await self._snapshot())
+        companion = self._companion()
+        if companion and (beside := await self._kind.companion(self._context, self._spec)):
+            await companion.start(beside, self._spec.limit_s)
         now = time.time()
         # Recorded first: a job that the store does not know to be running could run twice.
         with self._store.database.write():
@@ -93,7 +102,10 @@ class JobAtWork:
         """Follows it to its end and records its runs. Gives what cut it short."""
         job, process = self._job, await self._process()
         collector = Collector(self._store, job)
-        await collector.follow(process)
+        companion = self._companion()
+        await (
+            collector.follow_with(process, companion) if companion else collector.follow(process)
+        )
         await collector.fetch_rest(process)
         ending = await process.ending()
         results = collector.results(ending)
@@ -113,7 +125,8 @@ class JobAtWork:
         notes += [_RETRIED] if job.retry_of else []
         results = [warned(result, *notes) for result in results]
         self._close(collector, results, snapshot_after_id=after_id, ended_at=ended_at)
-        await process.remove()
+        for each in filter(None, (process, companion)):
+            await each.remove()
         return cause
 
     async def _left_variant(self, job: Job, ending: Ending, ended_at: float) -> str:

@@ -66,7 +66,7 @@ async def inspect(
     if uses_postgres := any(kinds.needs_of(spec).postgres for spec in specs):
         # Before the look at the CPUs, which starting the sandbox would keep busy.
         await (await site.server()).query("SELECT")
-    specs = [await kinds.KINDS[spec.kind].resolve(site, spec) for spec in specs]
+    specs = await kinds.resolved(site, plan)
     missing = await missing_data_sets(site, specs)
     findings = _store_room(store)
     for shell in await site.shells():

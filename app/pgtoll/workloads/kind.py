@@ -10,6 +10,7 @@ from pgtoll.hosts.detached import OUTPUT, Ending, Launch
 from pgtoll.hosts.shell import Shell
 from pgtoll.model.finding import Command, Effect, Finding
 from pgtoll.model.job import JobSpec
+from pgtoll.model.plan import Variant
 from pgtoll.model.run import Case, MetricPoint, Result, Sample
 from pgtoll.postgres.data_sets import DataSet
 from pgtoll.postgres.site import Site
@@ -30,6 +31,8 @@ class Needs:
     data_set: DataSet | None = None
     effects: frozenset[Effect] = frozenset()
     """Loading a missing data set need not be listed."""
+    steps: tuple[str, ...] = ()
+    """Come before it whatever the plan's `before_each_run` says."""
 
 
 class Sampled(NamedTuple):
@@ -48,6 +51,8 @@ class Reader(ABC):
     """Streamed while the job runs. Each takes an SSH channel, so keep them few."""
     collected: tuple[str, ...] = ()
     """Fetched when it has ended."""
+    accompanied: str | None = None
+    """The file name under which it is fed the output of the job's companion."""
 
     @abstractmethod
     def feed(self, file: str, line: str) -> Iterable[Event]:
@@ -87,6 +92,12 @@ class WorkloadKind(ABC, Generic[P]):
         """Settles what depends on the target, once, before any variant is applied."""
         return spec
 
+    async def resolve_all(
+        self, site: Site, specs: Sequence[JobSpec], variants: Sequence[Variant]
+    ) -> list[JobSpec]:
+        """`resolve`, for a kind whose jobs depend on the same facts or on the variants."""
+        return [await self.resolve(site, spec) for spec in specs]
+
     def resolution(self, spec: JobSpec) -> str | None:
         """What `resolve` settled, as a sentence that is shown before the start."""
         return None
@@ -105,6 +116,14 @@ class WorkloadKind(ABC, Generic[P]):
     async def preparation(self, context: Context, spec: JobSpec) -> list[Command]:
         """What `prepare` would run, for a dry run."""
         return []
+
+    async def database(self, context: Context, spec: JobSpec) -> str | None:
+        """The one that the plan's steps work on. None is the connection string's."""
+        return None
+
+    async def companion(self, context: Context, spec: JobSpec) -> Launch | None:
+        """Runs on the database's machine for as long as the job runs on a load host."""
+        return None
 
     @abstractmethod
     async def launch(self, context: Context, spec: JobSpec) -> Launch:

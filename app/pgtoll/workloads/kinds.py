@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from pgtoll.formats.problems import problems_from, unknown
 from pgtoll.model.job import JobSpec
 from pgtoll.model.plan import Plan, Problem, Workload
+from pgtoll.postgres.site import Site
 from pgtoll.workloads.kind import Needs, WorkloadKind
 from pgtoll.workloads.pgbench import Pgbench
 
@@ -42,3 +43,11 @@ def specs_of(plan: Plan) -> list[JobSpec]:
 
 def needs_of(spec: JobSpec) -> Needs:
     return KINDS[spec.kind].needs(spec)
+
+
+async def resolved(site: Site, plan: Plan) -> list[JobSpec]:
+    """`specs_of`, with everything settled that depends on the target."""
+    specs: list[JobSpec] = []
+    for workload in plan.workloads:
+        specs += await KINDS[workload.kind].resolve_all(site, jobs_of(workload), plan.variants)
+    return specs
