@@ -9,7 +9,7 @@ import sqlite3
 import statistics
 import tempfile
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -25,7 +25,7 @@ from pgtoll.services.workspace import Workspace
 RUNS = 100_000
 SAMPLES_PER_RUN = 100
 RUNS_PER_EXPERIMENT = 50
-REPEATS = 7
+REPEATS = 15
 
 _FILL = """
 WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < {count})
@@ -125,17 +125,20 @@ def one_visit(desk):
     return times
 
 
-def measure(runs, each):
-    """The median of each action, in milliseconds."""
-    with tempfile.TemporaryDirectory() as folder:
-        fill(Path(folder), runs, each)
-        desk = Desk(Workspace(Path(folder)))
-        try:
-            visits = [one_visit(desk) for _ in range(REPEATS)]
-        finally:
-            desk.worker.close()
-            desk.workspace.close()
-    return {name: statistics.median(visit[name] for visit in visits) for name in visits[0]}
+def measure(*shapes):
+    """For each store, the median of each action in milliseconds. The stores take turns."""
+    with ExitStack() as stack:
+        desks = []
+        for runs, each in shapes:
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            fill(home, runs, each)
+            desks.append(Desk(stack.enter_context(closing(Workspace(home)))))
+            stack.callback(desks[-1].worker.close)
+        turns = [[one_visit(desk) for desk in desks] for _ in range(REPEATS)]
+    return [
+        {name: statistics.median(visit[name] for visit in visits) for name in visits[0]}
+        for visits in zip(*turns, strict=True)
+    ]
 
 
 def main():
@@ -145,7 +148,7 @@ def main():
         ("one experiment", lambda runs: runs),
         ("experiments of 2 runs", lambda _: 2),
     ):
-        tenth, full = (measure(runs, each(runs)) for runs in (RUNS // 10, RUNS))
+        tenth, full = measure(*((runs, each(runs)) for runs in (RUNS // 10, RUNS)))
         print(f"\n{RUNS:,} runs and {RUNS * SAMPLES_PER_RUN:,} samples in {title}")
         for name, took_ms in full.items():
             ratio = took_ms / tenth[name]

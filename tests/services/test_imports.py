@@ -1,5 +1,6 @@
 import gzip
 import io
+from dataclasses import replace
 
 import pytest
 
@@ -55,7 +56,13 @@ def test_one_bad_file_imports_nothing(workspace, tmp_path):
 def test_a_dry_run_tells_what_the_import_then_does(workspace):
     rehearsed = add(workspace, pgbench_output(seconds=2), dry_run=True)
     assert workspace.store.experiments.all() == []
-    assert rehearsed.runs == add(workspace, pgbench_output(seconds=2)).runs
+    (run,) = add(workspace, pgbench_output(seconds=2)).runs
+    assert workspace.store.runs.of(run.experiment_id) == [run]
+    assert rehearsed.runs == (replace(run, id=0, experiment_id=0, job_id=0),)
+
+
+def test_a_file_given_twice_is_added_once(workspace):
+    assert len(add(workspace, pgbench_output(), pgbench_output()).runs) == 1
 
 
 def test_an_import_never_joins_an_executed_experiment(workspace):

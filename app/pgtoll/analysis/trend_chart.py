@@ -10,10 +10,12 @@ from pgtoll.analysis.charts.chart import Axis, Band, Chart, Dot, Ink, Line, Sour
 from pgtoll.analysis.figures import figure_title, value_text
 from pgtoll.analysis.trends import Point, Series, Trend, as_run
 from pgtoll.model.units import time_text
+from pgtoll.stats.points import Points
 
 MOST_DOTS = 2000
 """A longer history is drawn as a line."""
 _MOST_LARGE_DOTS = 90
+_COLUMNS = 600
 _MOST_TICKS = 6
 _MOST_NOTES = 8
 _DAY_S = 86_400
@@ -48,6 +50,14 @@ def _places(points: Sequence[Point]) -> tuple[list[float], Axis]:
     return [float(n) for n in range(len(points))], Axis("Point", -room, last + room, ticks)
 
 
+def _outline(places: list[float], values: list[float]) -> tuple[list[float], list[float]]:
+    """A long line keeps its extremes in each column, which is all that can be seen of it."""
+    points = Points()
+    points.append(places, values)
+    x, y = points.outline(places[0], places[-1], _COLUMNS)
+    return x.tolist(), y.tolist()
+
+
 def _source(series: Series, index: int) -> Source:
     point = series.points[index]
     when = "" if point.time is None else f", {time_text(point.time)}"
@@ -76,7 +86,7 @@ def trend_chart(trend: Trend, split: tuple[date, int] | None = None) -> Chart:
     variants = series.points[-1].experiment.variants
     ink = Ink(variants.index(series.variant) if series.variant in variants else 0)
     cuts = [(places[each.index - 1] + places[each.index]) / 2 for each in trend.changes]
-    lines = [Line(places, values, ink, Source(), faint=True)]
+    lines = [Line(*_outline(places, values), ink, Source(), faint=True)]
     for span, level in zip(pairwise([places[0], *cuts, places[-1]]), trend.medians, strict=True):
         tip = f"Median of this stretch: {value_text(level, figure)}"
         lines.append(Line(span, (level, level), ink, Source(tip)))
@@ -88,6 +98,8 @@ def trend_chart(trend: Trend, split: tuple[date, int] | None = None) -> Chart:
     notes = [trend.sentence(change) for change in trend.changes]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more changes follow."]
+    if notes:
+        notes.append(trend.footnote)
     return Chart(
         series.points[-1].experiment.name,
         f"{series.title}: {trend.summary}; {better}",

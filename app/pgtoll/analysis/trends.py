@@ -19,7 +19,7 @@ from pgtoll.stats.change_points import FEWEST_POINTS, Step, newest_is_worse, ste
 NOTHING_CHANGED = (
     "Nothing changed in the snapshots. That points at the provider, the hardware or other load."
 )
-NO_SNAPSHOTS = "There are no snapshots of that time, so the cause is unknown."
+NO_SNAPSHOTS = "Where no cause is given, there are no snapshots to tell it."
 ONLY_A_LEAD = "A change point is a lead, not a proof. Confirm it with an experiment."
 _NEAR_POINTS = 2
 """How far from the true step a change point may be found."""
@@ -75,7 +75,7 @@ class Change:
     @property
     def cause(self) -> str:
         if self.differences is None:
-            return NO_SNAPSHOTS
+            return ""
         return "; ".join(self.differences) or NOTHING_CHANGED
 
 
@@ -107,7 +107,13 @@ class Trend:
         return f"{before} → {after} {self.series.figure.unit}".strip()
 
     def sentence(self, change: Change) -> str:
-        return f"From {change.when}: {change.size} ({self.levels(change)}). {change.cause}"
+        return f"From {change.when}: {change.size} ({self.levels(change)}). {change.cause}".strip()
+
+    @property
+    def footnote(self) -> str:
+        """For a trend with changes."""
+        is_blind = any(change.differences is None for change in self.changes)
+        return f"{NO_SNAPSHOTS} {ONLY_A_LEAD}" if is_blind else ONLY_A_LEAD
 
 
 def series_of(

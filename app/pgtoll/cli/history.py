@@ -140,7 +140,6 @@ def trend(
 ) -> None:
     """Follow everything under a name over time, and find where it changed."""
     from pgtoll.analysis import wording
-    from pgtoll.analysis.trends import ONLY_A_LEAD
     from pgtoll.services import comparisons, trends
 
     if window is not None and split is None:
@@ -164,7 +163,7 @@ def trend(
         return
     for each in found:
         _print_trend(each)
-    if any(each.changes for each in found):
-        say(ONLY_A_LEAD)
+    if footnotes := [each.footnote for each in found if each.changes]:
+        say(max(footnotes, key=len))
     if not found:
         say(f"“{name}” has no completed runs yet.")

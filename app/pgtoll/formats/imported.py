@@ -14,7 +14,7 @@ from pgtoll.model.snapshot import Snapshot
 
 SIZE_LIMIT_BYTES = 256 * 2**20
 """A week of progress lines, one a second, takes about 45 MiB."""
-MOST_RUNS = 200_000
+MOST_RUNS = 100_000
 """In one import. Storing so many takes seconds, in which a running experiment cannot write."""
 
 

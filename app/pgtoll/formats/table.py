@@ -120,7 +120,7 @@ def _rows(records: list[tuple[int, list[str]]], remarks: list[str]) -> list[_Row
         if columns.count(column) > 1:
             raise FormatError(f"Two columns are named {column}. Rename one.", header_line)
     value_at = columns.index("value")
-    rows = []
+    rows: list[_Row] = []
     for line, cells in body:
         filled = [cell for cell in cells if cell]
         if not filled or cells == headings or filled == [_MARKDOWN_FENCE]:

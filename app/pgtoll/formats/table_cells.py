@@ -64,7 +64,8 @@ def numbers(cells: Sequence[Cell], delimiter: str) -> tuple[list[float], list[st
                 cell.line,
             )
     doubtful = [c for c, r in zip(cells, readings, strict=True) if len(set(r.values())) > 1]
-    mark, remarks = next(iter(proofs), "."), []
+    mark = next(iter(proofs), ".")
+    remarks: list[str] = []
     if doubtful and not proofs:
         mark, remarks = _usual_mark(doubtful, len(cells), delimiter)
     return [found[mark] for found in readings], remarks

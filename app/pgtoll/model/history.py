@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pgtoll.model.run import Case, Figure, Result
+from pgtoll.model.run import Case, Figure
 
 IMPORTED = ""
 """In a filter, the target of experiments that have none."""
@@ -27,18 +27,6 @@ class RunFilter:
     status: str | None = None
     only_excluded: bool = False
     ids: tuple[int, ...] | None = None
-
-
-class NewRun(NamedTuple):
-    """One of many that are stored at once."""
-
-    result: Result
-    variant: str
-    round: int | None = None
-    started_at: float | None = None
-    excluded_reason: str | None = None
-    notes: str = ""
-    sample_count: int = 0
 
 
 class Measurement(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from pgtoll.formats import bundle as bundle_format
 from pgtoll.formats.bundle import Bundle, Document, ExperimentRecord, JobRecord, RunRecord
@@ -10,7 +11,7 @@ from pgtoll.formats.text import FormatError
 from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import ENDED, Experiment
 from pgtoll.model.job import Job, ScheduledJob
-from pgtoll.model.run import MetricPoint, Result, Sample
+from pgtoll.model.run import MetricPoint, Run, Sample
 from pgtoll.model.target import SANDBOX
 from pgtoll.services.workspace import Workspace
 from pgtoll.store.store import Store
@@ -82,24 +83,36 @@ def _job_record(store: Store, job: Job, digest: str | None, members: dict[str, b
     )
 
 
-def add(store: Store, bundle: Bundle, name: str | None = None) -> tuple[int, list[int]]:
-    """The experiment's id, and the ids of the runs added: none if it is already here.
-
-    It arrives ended, so that nothing in it can be resumed, and so run, on this computer.
-    """
-    document = bundle.document
-    fields = dict(document.experiment, bundled=True)
+def _experiment_fields(document: Document, name: str | None) -> dict[str, Any]:
+    """It arrives ended, so that nothing in it can be resumed, and so run, on this computer."""
+    fields: dict[str, Any] = dict(document.experiment)
     if fields["status"] not in ENDED:
         fields |= {"status": "stopped", "activity": "It was bundled before it had ended."}
     if fields["target"] == SANDBOX:
         fields["target"] = FOREIGN_SANDBOX
+    return fields | {"name": name or fields["name"], "bundled": True}
+
+
+def _run_from(record: RunRecord) -> Run:
+    fields: dict[str, Any] = dict(record)
+    if record.status in ("pending", "running"):
+        fields["status"] = "stopped"
+    return Run(0, 0, 0, sample_count=len(fields.pop("samples")), **fields)
+
+
+def contents(bundle: Bundle, name: str | None = None) -> tuple[Experiment, list[Run]]:
+    """What `add` would store, with 0 for every id."""
+    runs = [_run_from(run) for job in bundle.document.jobs for run in job.runs]
+    return Experiment(0, **_experiment_fields(bundle.document, name)), runs
+
+
+def add(store: Store, bundle: Bundle, name: str | None = None) -> int:
+    """For an experiment that is not here yet. Gives its id."""
+    document = bundle.document
     with store.database.write():
-        if (present := store.history.id_of(document.experiment.uid)) is not None:
-            return present, []
-        experiment_id = store.experiments.add(**fields | {"name": name or fields["name"]})
+        experiment_id = store.experiments.add(**_experiment_fields(document, name))
         store.history.copy_log(experiment_id, [dict(entry) for entry in document.log])
         snapshot_ids = {key: store.snapshots.add(each) for key, each in document.snapshots.items()}
-        run_ids = []
         for record in document.jobs:
             job_id = store.jobs.add(
                 experiment_id,
@@ -114,17 +127,8 @@ def add(store: Store, bundle: Bundle, name: str | None = None) -> tuple[int, lis
             for file, member in record.outputs.items():
                 store.jobs.append_output(job_id, file, 0, bundle.members[member])
             store.series.add_metrics(job_id, [MetricPoint(*point) for point in record.metrics])
-            job = store.jobs.get(job_id)
-            run_ids += [_add_run(store, job, run) for run in record.runs]
-    return experiment_id, run_ids
-
-
-def _add_run(store: Store, job: Job, run: RunRecord) -> int:
-    status = "stopped" if run.status in ("pending", "running") else run.status
-    run_id = store.runs.add(
-        job,
-        Result(run.case, status, run.figures, run.details, run.warnings),
-        **run.model_dump(include={"variant", "round", "started_at", "excluded_reason", "notes"}),
-    )
-    store.series.add_samples(run_id, [Sample(*sample) for sample in run.samples])
-    return run_id
+            if record.runs:
+                ids = store.history.add_runs(experiment_id, job_id, [*map(_run_from, record.runs)])
+                for run_id, run in zip(ids, record.runs, strict=True):
+                    store.series.add_samples(run_id, [Sample(*sample) for sample in run.samples])
+    return experiment_id

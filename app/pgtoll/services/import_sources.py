@@ -8,6 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -36,7 +37,7 @@ class Found:
     folder: str | None = None
     """The name of the folder that was given, which suggests the variant."""
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """The same for a file saved again in another encoding, or with other line ends."""
         texts = "\0".join(source.text.strip() for source in self.sources)

@@ -1,5 +1,6 @@
 """Searches and pages, whose cost does not grow with the number of runs stored."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pgtoll.model.experiment import Experiment
-from pgtoll.model.history import ExperimentFilter, Measurement, NewRun, RunFilter
+from pgtoll.model.history import ExperimentFilter, Measurement, RunFilter
 from pgtoll.model.run import Case, Figure, Run
 from pgtoll.store.database import Database
 from pgtoll.store.experiments import experiment_from
@@ -15,6 +16,12 @@ from pgtoll.store.runs import Runs
 from pgtoll.store.schema import experiments, figures, jobs, log, runs
 
 _ORDER = (runs.c.job_id, runs.c.id)
+_ADD_RUN = """
+    INSERT INTO runs (
+        experiment_id, job_id, case_key, variant, round, status, started_at, excluded_reason,
+        notes, case_parameters, details, warnings, sample_count
+    ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)
+"""
 
 
 @dataclass(frozen=True)
@@ -159,36 +166,32 @@ class History:
                 )
             ]
 
-    def add_runs(self, experiment_id: int, job_id: int, new: Sequence[NewRun]) -> list[int]:
-        """Many times quicker than one by one, which matters because runners wait meanwhile."""
+    def add_runs(self, experiment_id: int, job_id: int, new: Sequence[Run]) -> list[int]:
+        """Many times quicker than one by one, which matters because runners wait meanwhile.
+
+        Samples are counted as they are added.
+        """
         rows = [
-            {
-                "experiment_id": experiment_id,
-                "job_id": job_id,
-                "case_key": result.case.key,
-                "case_parameters": result.case.parameters,
-                "status": result.status,
-                "details": result.details,
-                "warnings": result.warnings,
-                **dict(zip(NewRun._fields[1:], fields, strict=True)),
-            }
-            for result, *fields in new
+            (
+                *(experiment_id, job_id, run.case.key, run.variant, run.round, run.status),
+                *(run.started_at, run.excluded_reason, run.notes),
+                json.dumps(run.case.parameters) if run.case.parameters else "{}",
+                json.dumps(run.details) if run.details else "{}",
+                json.dumps(run.warnings) if run.warnings else "[]",
+            )
+            for run in new
         ]
-        newest = sa.select(runs.c.id).order_by(runs.c.id.desc()).limit(len(rows))
         with self._database.write() as connection:
-            connection.execute(sa.insert(runs), rows)
-            ids = self._values(newest)[::-1]
+            connection.exec_driver_sql(_ADD_RUN, rows)
+            ids = self._values(sa.select(runs.c.id).order_by(runs.c.id.desc()).limit(len(rows)))
+            ids.reverse()
             if values := [
                 (run_id, position, each.name, each.value, each.unit, each.higher_is_better)
                 for run_id, run in zip(ids, new, strict=True)
-                for position, each in enumerate(run.result.figures)
+                for position, each in enumerate(run.figures)
             ]:
                 connection.exec_driver_sql("INSERT INTO figures VALUES (?, ?, ?, ?, ?, ?)", values)
         return ids
-
-    def runs_from(self, run_id: int) -> list[Run]:
-        """That run and all that were stored after it."""
-        return self._runs.select(runs.c.id >= run_id)
 
     def id_of(self, uid: str) -> int | None:
         found = self._values(sa.select(experiments.c.id).where(experiments.c.uid == uid))

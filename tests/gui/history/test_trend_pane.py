@@ -55,7 +55,7 @@ def test_the_trend_is_exported_with_its_causes_and_without_names(user, watch, tm
     user.wait()
     drawing = (tmp_path / "trend.svg").read_text()
     assert "Kernel: 6.1 → 6.6" in drawing
-    assert "does not start at zero" in drawing
+    assert "axis does not" in drawing
     assert "host-1" in drawing
     assert "db1" not in drawing
 

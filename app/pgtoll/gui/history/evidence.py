@@ -1,6 +1,7 @@
 """All that is kept about one run: figures, samples, raw output, snapshots and commands."""
 
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
 
@@ -15,6 +16,10 @@ from pgtoll.model.run import Run, Sample
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.units import size_text
 from pgtoll.services import history
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _MOST_BYTES_SHOWN = 200_000
 
@@ -74,6 +79,16 @@ class Figures(QWidget):
             widgets.fit_columns(table, 260)
 
 
+def _columns(samples: list[Sample]) -> list["NDArray[np.float64]"]:
+    """Seconds, tps and latency: of the warm-up, which ends at zero, and of the rest."""
+    import numpy as np
+
+    table = np.array(samples, dtype=np.float64).reshape(-1, 4) / (1000, 1, 1, 1)
+    warmup, measured = table[table[:, 3] == 1], table[table[:, 3] == 0]
+    warmup[:, 0] -= warmup[:, 0].max(initial=0)
+    return [warmup, measured]
+
+
 class Samples(LoadingPane):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
@@ -94,16 +109,14 @@ class Samples(LoadingPane):
         self._column.addLayout(plots)
 
     def load(self, run: Run) -> None:
-        self._latest.call(lambda: history.samples(self._desk.workspace, run), self._draw)
+        self._latest.call(lambda: _columns(history.samples(self._desk.workspace, run)), self._draw)
 
-    def _draw(self, samples: list[Sample]) -> None:
-        self._has(samples, "This run has no samples. pgbench prints them with -P.")
-        warmup = [sample for sample in samples if sample.warmup]
-        parts = (warmup, warmup[-1].offset_ms if warmup else 0), (samples[len(warmup) :], 0)
-        for (part, zero_ms), tps, latency in zip(parts, *self.curves, strict=True):
-            times_s = [(sample.offset_ms - zero_ms) / 1000 for sample in part]
-            tps.set_data(times_s, [sample.tps for sample in part])
-            latency.set_data(times_s, [sample.latency_ms or float("nan") for sample in part])
+    def _draw(self, parts: list["NDArray[np.float64]"]) -> None:
+        count = sum(len(part) for part in parts)
+        self._has(count, "This run has no samples. pgbench prints them with -P.")
+        for part, tps, latency in zip(parts, *self.curves, strict=True):
+            tps.set_data(part[:, 0], part[:, 1])
+            latency.set_data(part[:, 0], part[:, 2])
         for curve, _ in self.curves:
             curve.getViewBox().enableAutoRange()
 

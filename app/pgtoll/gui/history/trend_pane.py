@@ -11,7 +11,7 @@ from pgtoll.analysis import wording
 from pgtoll.analysis.charts.chart import Chart
 from pgtoll.analysis.compared import Comparison
 from pgtoll.analysis.trend_chart import trend_chart
-from pgtoll.analysis.trends import ONLY_A_LEAD, Series, Trend
+from pgtoll.analysis.trends import Series, Trend
 from pgtoll.gui import widgets
 from pgtoll.gui.charts.view import ChartView
 from pgtoll.gui.compare.parts import Entry, Section
@@ -47,7 +47,9 @@ class TrendPane(LoadingPane):
         self.chart.canvas.runs_clicked.connect(self._open_runs)
         self.findings = QWidget()
         self._findings = controls.column(self.findings)
-        self.day = QDateEdit(calendarPopup=True, displayFormat="yyyy-MM-dd")
+        self.day = QDateEdit()
+        self.day.setCalendarPopup(True)
+        self.day.setDisplayFormat("yyyy-MM-dd")
         self.day.setAccessibleName("The day of the change")
         self.day.setToolTip("The day itself is left out")
         self.day.dateChanged.connect(self._take_day)
@@ -136,7 +138,7 @@ class TrendPane(LoadingPane):
         if newest:
             hidden = len(trend.changes) - len(newest)
             rest = f"`pgtoll trend` lists {hidden} earlier changes. " if hidden else ""
-            self._findings.addWidget(widgets.label(rest + ONLY_A_LEAD, "muted"))
+            self._findings.addWidget(widgets.label(rest + trend.footnote, "muted"))
         if not self._is_day_chosen:
             self.day.blockSignals(True)
             self.day.setDate(QDate.fromString(trends.likely_day(trend).isoformat(), "yyyy-MM-dd"))
