@@ -113,3 +113,12 @@ def test_a_test_without_a_value_is_a_failed_run_and_a_missing_state_is_said():
 )
 def test_an_unreadable_file_is_refused_with_its_line(text, message):
     assert found_in(text, "composite.xml").error.startswith(f"composite.xml, {message}")
+
+
+def test_each_machine_in_a_file_is_held_against_its_own_baseline(workspace):
+    trials = {"Xeon off": 100, "Xeon on": 80, "EPYC off": 300, "EPYC on": 285}
+    systems = [phoronix_system(name).replace("Xeon Gold", name.split()[0]) for name in trials]
+    result = phoronix_result({name: [value, value + 0.1] for name, value in trials.items()})
+    experiment = add(workspace, phoronix_file(*systems, result)).experiment
+    rows = comparisons.compare(workspace, [experiment.id]).comparison.rows
+    assert [round(row.estimate.value, 2) for row in rows] == [0.8, 0.95]

@@ -83,9 +83,11 @@ def test_deleting_takes_everything_but_spares_what_is_running(workspace):
     with pytest.raises(InputError, match="Stop it"):
         history.delete(workspace, [done, running])
     assert history.samples(workspace, run)
-    history.delete(workspace, [done])
+    with pytest.raises(InputError, match="Stop it"):
+        history.delete(workspace, [Results(workspace, status="interrupted", target="sandbox").id])
+    history.delete(workspace, [done, Results(workspace, status="interrupted", target="gone").id])
     assert history.samples(workspace, run) == []
-    assert [each.id for each in workspace.store.experiments.all()] == [running]
+    assert [each.id for each in workspace.store.experiments.all()] == [running + 1, running]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from pgtoll.model.errors import InputError
-from pgtoll.services import history, import_sources, imports
+from pgtoll.services import comparisons, exports, history, import_sources, imports
 from pgtoll.services.import_labels import Labelled, label
 from support.imports import add, found_in, pgbench_output
-from support.results import Results
+from support.results import QUERIES, Results, study
 
 
 def written(path, text):
@@ -143,3 +143,18 @@ def test_the_limit_also_holds_for_what_gzip_unpacks(monkeypatch):
     assert len(found_in(packed).reading.runs) == 50
     monkeypatch.setattr(import_sources, "SIZE_LIMIT_BYTES", 2 * len(packed))
     assert "larger than the limit" in import_sources.read_stream("a", io.BytesIO(packed))[0].error
+
+
+def test_an_exported_table_imports_to_the_same_comparison(workspace, tmp_path):
+    original = study(workspace, {"=off": 1, "-pti; “x”": 0.9}, QUERIES[:3], name="original")
+    history.exclude(workspace, [1], "A backup ran")
+    exports.export(workspace, [original], tmp_path / "runs.csv")
+    copy = add(workspace, tmp_path / "runs.csv").experiment.id
+    first, second = (
+        [
+            (row.pair.side.name, row.case, row.estimate.n, row.estimate.value, row.interval)
+            for row in comparisons.compare(workspace, [each]).comparison.rows
+        ]
+        for each in (original, copy)
+    )
+    assert first == second

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from pgtoll.analysis.trend_chart import trend_chart
 from pgtoll.analysis.trends import NOTHING_CHANGED
 from pgtoll.model.errors import InputError
 from pgtoll.services import history, trends
@@ -114,3 +115,15 @@ def test_a_split_of_an_unchanged_server_raises_false_alarms_at_most_one_time_in_
         (row,) = trends.split([replace(series, points=points)], date(2024, 1, 8), 7).rows
         alarms += not row.interval[0] <= 1 <= row.interval[1]
     assert 0.03 <= alarms / 1500 <= 0.062
+
+
+@pytest.mark.parametrize("count", [1, 2, 40])
+def test_the_chart_shows_every_point_and_carries_the_tpc_notice(workspace, count):
+    nights(workspace, [100] * count, figures=duration, case=QUERIES[0])
+    chart = trend_chart(*analysed(workspace))
+    assert len(chart.dots) == count
+    assert all(
+        chart.x.low < d.x < chart.x.high and chart.y.low < d.y < chart.y.high for d in chart.dots
+    )
+    assert 1 <= len(chart.x.ticks) <= 8
+    assert "not comparable to published TPC results" in chart.notes[-1]

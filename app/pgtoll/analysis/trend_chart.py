@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from pgtoll.analysis.charts import axes
 from pgtoll.analysis.charts.chart import Axis, Band, Chart, Dot, Ink, Line, Source
+from pgtoll.analysis.conditions import tpc_notices
 from pgtoll.analysis.figures import figure_title, value_text
 from pgtoll.analysis.trends import Point, Series, Trend, as_run
 from pgtoll.model.units import time_text
@@ -100,6 +101,7 @@ def trend_chart(trend: Trend, split: tuple[date, int] | None = None) -> Chart:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more changes follow."]
     if notes:
         notes.append(trend.footnote)
+    notes += tpc_notices([as_run(series, series.points[0], 0)])
     return Chart(
         series.points[-1].experiment.name,
         f"{series.title}: {trend.summary}; {better}",

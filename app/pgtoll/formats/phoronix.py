@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from pgtoll.formats.imported import ImportedRun, ImportFormat, Reading, Source
-from pgtoll.formats.phoronix_systems import snapshot_of
+from pgtoll.formats.phoronix_systems import machine_of, snapshot_of
 from pgtoll.formats.table import canonical_unit
 from pgtoll.formats.text import FormatError
 from pgtoll.model.run import Case, Figure, Result
@@ -26,6 +26,11 @@ _ONE_SITTING = (
     "Each trial is a run. Trials follow each other within one boot, so intervals from them are "
     "narrower than a repeat of the whole comparison would bear out."
 )
+
+
+class _System(NamedTuple):
+    time: float | None = None
+    machine: str = ""
 
 
 class _Document:
@@ -126,7 +131,7 @@ def _values(entry: Element, line: int) -> list[float]:
 
 
 def _runs(
-    document: _Document, result: Element, key: str, times: dict[str, float | None]
+    document: _Document, result: Element, key: str, systems: dict[str, _System]
 ) -> Iterator[ImportedRun]:
     case, unit = Case(key), canonical_unit(_text(result, "Scale"))
     name = "tps" if unit == "tps" else "value"
@@ -136,13 +141,15 @@ def _runs(
         line = document.lines[entry]
         if not (system := _text(entry, "Identifier")):
             raise FormatError("The entry names no system in its Identifier.", line)
+        time, machine = systems.get(system, _System())
+        own = details | {"machine": machine} if machine else details
         outcomes = [
-            Result(case, "completed", (Figure(name, value, unit, higher_is_better),), details)
+            Result(case, "completed", (Figure(name, value, unit, higher_is_better),), own)
             for value in _values(entry, line)
         ]
         why = str(_facts(entry).get("error") or "Phoronix recorded no value.")
-        for outcome in outcomes or [Result(case, "failed", (), details, (why,))]:
-            yield ImportedRun(outcome, variant=system, started_at=times.get(system))
+        for outcome in outcomes or [Result(case, "failed", (), own, (why,))]:
+            yield ImportedRun(outcome, variant=system, started_at=time)
 
 
 def _read(source: Source, _: Sequence[Source]) -> Reading:
@@ -159,18 +166,18 @@ def _read(source: Source, _: Sequence[Source]) -> Reading:
             "Import composite.xml from a folder under test-results.",
             document.lines[root],
         )
-    times = {name: _time(system) for name, system in systems.items()}
-    runs = [
-        run
-        for result, key in zip(kept, _keys(kept), strict=True)
-        for run in _runs(document, result, key, times)
-    ]
-    order = {name: place for place, name in enumerate(systems)}
-    runs.sort(key=lambda run: order.get(run.variant or "", len(order)))
     snapshots = {
         name: snapshot_of(_text(system, "Hardware"), _text(system, "Software"), _facts(system))
         for name, system in systems.items()
     }
+    known = {name: _System(_time(systems[name]), machine_of(s)) for name, s in snapshots.items()}
+    runs = [
+        run
+        for result, key in zip(kept, _keys(kept), strict=True)
+        for run in _runs(document, result, key, known)
+    ]
+    order = {name: place for place, name in enumerate(systems)}
+    runs.sort(key=lambda run: order.get(run.variant or "", len(order)))
     remarks = [
         f"Left out: {count_text(count, 'result')}, {why}."
         for why, count in Counter(filter(None, map(_why_left_out, results))).items()

@@ -57,6 +57,12 @@ def snapshot_of(hardware: str, software: str, facts: Mapping[str, Any]) -> Snaps
     )
 
 
+def machine_of(snapshot: Snapshot) -> str:
+    """What stays the same whatever is switched: not the clock, and not the number of threads."""
+    model = (snapshot.cpu.model or "").partition(" @ ")[0]
+    return " under ".join(filter(None, (model, snapshot.cpu.hypervisor)))
+
+
 def _components(text: str) -> dict[str, str]:
     pieces = re.split(r"(?:^|, )([A-Z][A-Za-z -]{0,30}): ", text)
     return dict(zip(pieces[1::2], pieces[2::2], strict=True))

@@ -8,6 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from pgtoll.analysis import trends
+from pgtoll.analysis.cases import matching
 from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.charts.chart import Chart
 from pgtoll.analysis.compared import Comparison
@@ -33,9 +34,8 @@ def series(workspace: Workspace, name: str, case: str | None = None) -> list[Ser
     found = trends.series_of(measurements, {experiment.id: experiment for experiment in named})
     if case is None or not found:
         return found
-    chosen = [each for each in found if each.case.key == case] or [
-        each for each in found if set(case.split()) <= set(each.case.key.split())
-    ]
+    wanted = set(matching([each.case for each in found], case))
+    chosen = [each for each in found if each.case in wanted]
     if not chosen:
         keys = listed((f"“{each.case.key}”" for each in found), 8)
         raise InputError(f"“{name}” has no case “{case}”. Its cases are {keys}.")
