@@ -1,13 +1,37 @@
 """Fills a store with made-up results, through the store's own API."""
 
+import itertools
+import json
 import math
 import random
 
+from pgtoll.analysis.compared import Side
 from pgtoll.formats.pgbench_case import pgbench_case
 from pgtoll.model.job import JobSpec, ScheduledJob
-from pgtoll.model.run import Case, Figure, Result, Sample
+from pgtoll.model.run import Case, Figure, Result, Run, Sample
 from pgtoll.model.snapshot import Cpu, Kernel, Postgres, Snapshot, Vulnerability
 
+LONG_NAMES = {
+    "mitigations=off on the long-term kernel 6.1 (reference)": 1,
+    **{
+        f"Kernel 6.{minor} with page-table isolation and retpolines, {rest}": ratio
+        for minor, rest, ratio in (
+            (1, "PCID", 0.96),
+            (1, "no PCID", 0.87),
+            (6, "IBRS always", 0.78),
+            (6, "SMT off", 0.7),
+            (12, "eIBRS", 0.995),
+            (12, "новое ядро", 1.08),
+            (12, "everything on", 0.66),
+        )
+    },
+}
+GRID = [
+    pgbench_case(script, scale, clients)
+    for script in ("select-only", "simple-update")
+    for scale in ("fits-buffers", "exceeds-ram")
+    for clients in (4, 64)
+]
 SELECT = pgbench_case("select-only", 100, 16)
 QUERIES = [
     Case(f"analytics scale=1 q{n:02}", {"kind": "analytics", "scale": 1, "query": f"q{n:02}"})
@@ -21,6 +45,20 @@ def tps(value):
 
 def duration(value_ms):
     return (Figure("duration_ms", value_ms, "ms", False),)
+
+
+_run_ids = itertools.count(1)
+
+
+def side(name, values, *, paired=True, figures=tps):
+    """Without a store. The values are one case's, or a dictionary of each case's."""
+    by_case = values if isinstance(values, dict) else {SELECT: values}
+    runs = [
+        Run(next(_run_ids), 1, 1, case, name, round if paired else None, "completed", figures(v))
+        for case, own in by_case.items()
+        for round, v in enumerate(own, 1)
+    ]
+    return Side(name, runs)
 
 
 def snapshot(pti=True, release="6.1.0-18", microcode="0xf0", hypervisor=None, settings=None):
@@ -100,8 +138,8 @@ def _pgbench_run(dice, case, ratio, noise):
 def study(workspace, ratios, cases=(SELECT,), rounds=5, noise=0.015, name="study", **fields):
     """A whole experiment, in which each variant performs at its ratio. The first has PTI off."""
     first, *others = ratios
-    plan = f'name = "study"\n\n[[variants]]\nname = """{first}"""\nkernel_args = "nopti"\n'
-    plan += "".join(f'\n[[variants]]\nname = """{other}"""\n' for other in others)
+    plan = f'name = "study"\n\n[[variants]]\nname = {json.dumps(first)}\nkernel_args = "nopti"\n'
+    plan += "".join(f"\n[[variants]]\nname = {json.dumps(other)}\n" for other in others)
     fields = {"target": "db1", "plan_toml": plan, "rounds": rounds, "seed": 1, **fields}
     dice = random.Random(name)
     with workspace.store.database.write():

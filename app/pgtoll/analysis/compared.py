@@ -113,7 +113,9 @@ class Comparison:
     @property
     def baseline(self) -> str:
         """What to call the baseline, of which each pair may have its own."""
-        names = {pair.baseline.name for pair in self.pairs} or {self.sides[0].name}
+        names = {pair.baseline.name for pair in self.pairs} or {
+            self.sides[0].name if self.sides else ""
+        }
         if len(names) == 1:
             return names.pop()
         variants = {pair.baseline.variant for pair in self.pairs}

@@ -4,7 +4,8 @@ import io
 import logging
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -71,13 +72,19 @@ def _settings() -> dict[Any, Any]:
     }
 
 
-def draw(chart: Chart, file_format: str, look: Look, notices: Sequence[str] = ()) -> bytes:
+@contextmanager
+def styled() -> Iterator[None]:
     with _one_at_a_time, matplotlib.rc_context(), warnings.catch_warnings():
         # A missing glyph shows as a box, which says so well enough.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         # The user's own matplotlibrc must not restyle a report.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_settings())
+        yield
+
+
+def draw(chart: Chart, file_format: str, look: Look, notices: Sequence[str] = ()) -> bytes:
+    with styled():
         figure = compose(chart, look, notices)
         width_in, height_in = figure.get_size_inches()
         dpi = look.width_px / width_in

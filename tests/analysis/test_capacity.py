@@ -1,0 +1,72 @@
+import pytest
+
+from pgtoll.analysis.capacity import Demand, headrooms
+from pgtoll.formats.pgbench_case import pgbench_case
+from pgtoll.model.errors import InputError
+from pgtoll.model.run import Figure
+from pgtoll.services.comparisons import compare
+from support.results import Results, tps
+
+BEFORE, AFTER = [1000, 1000, 1000], [792, 800, 808]
+
+
+def headroom(workspace, demand, after=AFTER, before=BEFORE, **more):
+    results = Results(workspace).rounds("off", before, **more).rounds("pti", after, **more)
+    return headrooms(compare(workspace, [results.id]).comparison, demand)[0]
+
+
+def test_headroom_is_what_growth_and_the_change_leave_below_the_ceiling(workspace):
+    found = headroom(workspace, Demand(40, 20, 80))
+    assert (found.peak_percent, found.left) == pytest.approx((60, 20), abs=0.01)
+    assert found.interval == pytest.approx([80 - 48 / end for end in found.row.interval])
+    assert found.text.startswith("The present hardware is enough.")
+
+
+@pytest.mark.parametrize(("peak", "outcome"), [(60, "enough"), (64, "unsure"), (70, "too small")])
+def test_the_whole_interval_decides(workspace, peak, outcome):
+    assert headroom(workspace, Demand(peak, 0, 80)).outcome == outcome
+
+
+def test_it_says_when_growth_alone_is_too_much(workspace):
+    assert "Growth alone, at 90%" in headroom(workspace, Demand(60, 50, 80)).text
+
+
+def test_a_workload_bound_by_io_gets_no_headroom_from_its_speed(workspace):
+    found = headroom(workspace, Demand(), details={"bound_by": "io"})
+    assert (found.outcome, found.left) == ("not bound by CPU", None)
+    assert "bound by I/O" in found.text
+
+
+def test_measured_cpu_time_is_preferred_to_speed(workspace):
+    def figures(cpu_us):
+        return (*tps(1000), Figure("cpu_us_per_transaction", cpu_us, "µs", False))
+
+    found = headroom(workspace, Demand(50, 0, 80), [119, 120, 121], [100] * 3, figures=figures)
+    assert (found.basis, found.peak_percent) == (
+        "CPU time per transaction",
+        pytest.approx(60, abs=0.01),
+    )
+
+
+def test_a_fixed_rate_says_nothing_of_cpu_use(workspace):
+    case = pgbench_case("select-only", 1, 4, rate=100)
+    assert headroom(workspace, Demand(), case=case).outcome == "unknown"
+
+
+def test_a_candidate_machine_is_told_in_absolute_terms(workspace):
+    ids = [
+        Results(workspace, name, ["current"], target=name).rounds("current", values).id
+        for name, values in (("present", [990, 1000, 1010]), ("candidate", [1980, 2000, 2020]))
+    ]
+    (found,) = headrooms(compare(workspace, ids).comparison, Demand(90, 0, 80))
+    assert found.text.startswith("The candidate machine is enough.")
+    assert "2,000 tps against 1,000 tps" in found.text
+    assert found.peak_percent == pytest.approx(45)
+
+
+@pytest.mark.parametrize(
+    "values", [(0, 0, 80), (101, 0, 80), (50, -100, 80), (float("nan"), 0, 80)]
+)
+def test_impossible_figures_are_refused(values):
+    with pytest.raises(InputError, match="percentage"):
+        Demand(*values)
