@@ -2,11 +2,14 @@
 
 import html
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontDatabase
+from PySide6.QtGui import QDropEvent, QFontDatabase
 from PySide6.QtWidgets import (
     QAbstractItemView,
+    QFileDialog,
     QFrame,
     QHBoxLayout,
     QLabel,
@@ -142,6 +145,32 @@ def confirm(parent: QWidget, question: str, action: str, agreed: Callable[[], ob
     box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
     box.finished.connect(box.deleteLater)
     box.open()
+
+
+def pick_path(
+    parent: QWidget,
+    title: str,
+    picked: Callable[[str], object],
+    mode: Literal["open", "save", "folder"] = "open",
+    filters: str = "",
+    suggestion: str = "",
+) -> QFileDialog:
+    """Asks without blocking."""
+    dialog = QFileDialog(parent, title, suggestion, filters)
+    if mode == "save":
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(suggestion.rpartition(".")[2])
+    else:
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.Directory if mode == "folder" else modes.ExistingFile)
+    dialog.fileSelected.connect(picked)
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
+
+
+def dropped_paths(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
 
 
 class Notice(QFrame):

@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from pgtoll.formats.plan_file import MOST_ROUNDS
 from pgtoll.model.errors import InputError, NeedsAnswerError, PgtollError, Question
 from pgtoll.model.experiment import ACTIVE, ENDED, RESUMABLE, Experiment, Request
 from pgtoll.model.job import ScheduledJob
-from pgtoll.runner import liveness, outcome, process, schedule
+from pgtoll.runner import guards, liveness, outcome, process, schedule
 from pgtoll.runner.switching import Switcher
 from pgtoll.services import plans, targets
 from pgtoll.services.workspace import Workspace
 from pgtoll.workloads.kinds import needs_of, specs_of
+
+_RECENT = 15
 
 
 def at_work(workspace: Workspace) -> list[Experiment]:
@@ -29,6 +32,26 @@ def find(workspace: Workspace, reference: str | int) -> Experiment:
     at_work(workspace)
     experiments = workspace.store.experiments
     return experiments.get(reference) if isinstance(reference, int) else experiments.find(reference)
+
+
+def watchable(workspace: Workspace, also_id: int | None = None) -> list[Experiment]:
+    """Those that have not ended, then the latest others that ran here."""
+    experiments = workspace.store.experiments
+    found = [
+        *at_work(workspace),
+        *experiments.with_status(RESUMABLE),
+        *experiments.executed(_RECENT),
+    ]
+    own = {each.id: each for each in found if not each.bundled}
+    if also_id is not None:
+        with suppress(InputError):
+            own.setdefault(also_id, experiments.get(also_id))
+    return list(own.values())
+
+
+def overridable_blocks(experiment: Experiment) -> tuple[str, ...]:
+    """The guards that stopped it between two jobs."""
+    return tuple(name for name in guards.NAMES if f"[{name}]" in experiment.activity)
 
 
 def document(experiment: Experiment) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pgtoll.formats import plan_file, text
-from pgtoll.formats.plan_file import Document, PlanError
+from pgtoll.formats.plan_file import Document, PlanError, tables
 from pgtoll.formats.problems import unknown
 from pgtoll.model.errors import InputError
-from pgtoll.model.field import Field
+from pgtoll.model.field import Entry, Field
 from pgtoll.model.plan import Plan, Problem
 from pgtoll.runner import timing
 from pgtoll.services.workspace import Workspace
@@ -17,11 +17,31 @@ from pgtoll.switches import kinds as switches
 from pgtoll.workloads import kinds, steps
 from pgtoll.workloads.parameters import fields_of
 
-__all__ = ["Document"]
+__all__ = ["Document", "tables"]
 
 MOST_JOBS = 100_000
 _LARGEST_FILE_BYTES = 8 * 2**20
 STEPS = steps.HELP
+FIRST_PRESET = "quick-check-short"
+HEAD_FIELDS = (
+    Field("name", "Name", "Experiments take this name, and trends follow it.", None, Entry()),
+    Field(
+        "rounds",
+        "Rounds",
+        "A round runs every variant once, in shuffled order. More rounds narrow the interval.",
+        Plan.rounds,
+        Entry("number"),
+    ),
+    Field(
+        "margin_percent",
+        "Margin",
+        "A smaller change counts as equivalent.",
+        Plan.margin_percent,
+        Entry("number", "%", advanced=True),
+    ),
+    Field("seed", "Seed", "Repeats the order of variants.", None, Entry("number", advanced=True)),
+    Field("description", "Description", "What the plan is for.", None, Entry(advanced=True)),
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +65,18 @@ def kind_titles() -> dict[str, str]:
 
 
 def fields(workload: Document) -> list[Field]:
-    kind = kinds.KINDS.get(workload.get("kind", ""))
+    kind = kinds.KINDS.get(str(workload.get("kind")))
     return fields_of(kind.model(workload)) if kind else []
+
+
+def new_workload(kind: str) -> Document:
+    """With its main defaults written out, so that they can be seen and edited."""
+    main = [field for field in fields({"kind": kind}) if not field.entry.advanced]
+    return {"kind": kind} | {field.name: field.default for field in main if field.default}
+
+
+def blank() -> Document:
+    return {"name": "New plan", "rounds": Plan.rounds, "workloads": [new_workload("pgbench")]}
 
 
 def _inside(path: tuple[str | int, ...], found: list[Problem]) -> list[Problem]:
@@ -55,9 +85,9 @@ def _inside(path: tuple[str | int, ...], found: list[Problem]) -> list[Problem]:
 
 def problems(document: Document) -> list[Problem]:
     found = plan_file.problems(document)
-    for index, table in enumerate(plan_file.tables(document, "workloads")):
+    for index, table in enumerate(tables(document, "workloads")):
         found += _inside(("workloads", index), kinds.problems(plan_file.workload_from(table)))
-    for index, table in enumerate(plan_file.tables(document, "variants")):
+    for index, table in enumerate(tables(document, "variants")):
         found += _inside(("variants", index), switches.problems(plan_file.variant_from(table)))
     return found or _problems_of_whole(plan_file.plan_from(document))
 
@@ -131,7 +161,7 @@ def read_file(path: Path) -> Document:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except text.FormatError as error:
         raise error.in_file(str(path)) from error
-    for table in plan_file.tables(document, "workloads"):
+    for table in tables(document, "workloads"):
         if kind := kinds.KINDS.get(str(table.get("kind"))):
             written = plan_file.workload_from(table).parameters
             inlined = {"kind": kind.name, **kind.inline(written, path.absolute().parent)}

@@ -6,7 +6,6 @@ from pgtoll.model.experiment import Experiment
 from pgtoll.model.job import Job
 from pgtoll.model.run import Run
 from pgtoll.runner import outcome, timing
-from pgtoll.services import experiments
 from pgtoll.services.workspace import Workspace
 
 
@@ -37,7 +36,6 @@ class Progress:
 
 def of(workspace: Workspace, experiment_id: int) -> Progress:
     store = workspace.store
-    experiments.at_work(workspace)
     with store.database.read():
         experiment = store.experiments.get(experiment_id)
         return Progress(experiment, store.jobs.of(experiment_id), store.runs.of(experiment_id))

@@ -10,12 +10,16 @@ from pgtoll.model.target import SANDBOX
 from pgtoll.services.workspace import Workspace
 from pgtoll.store.snapshots import Sighting
 
-__all__ = ["Sighting", "find", "history", "of_capture", "of_targets"]
+__all__ = ["Sighting", "find", "history", "latest", "of_capture", "of_targets"]
 
 
 def history(workspace: Workspace, target: str) -> list[Sighting]:
     """Newest first; one entry for each time that the target's state changed."""
     return workspace.store.snapshots.history(target)
+
+
+def latest(workspace: Workspace, target: str) -> Snapshot | None:
+    return workspace.store.snapshots.latest(target)
 
 
 def of_targets(workspace: Workspace) -> dict[str, Snapshot | None]:

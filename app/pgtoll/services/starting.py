@@ -39,7 +39,10 @@ class Proposal:
         return [finding for finding in self.all_findings(finish_by) if finding.blocks(overrides)]
 
     def all_findings(self, finish_by: float | None) -> list[Finding]:
-        return [*preflight.deadline(self.plan, self.specs, finish_by), *self.findings]
+        return [*self.deadline(finish_by), *self.findings]
+
+    def deadline(self, finish_by: float | None) -> list[Finding]:
+        return preflight.deadline(self.plan, self.specs, finish_by)
 
     def ticket(self) -> str:
         """The dry run as text."""

@@ -9,7 +9,7 @@ from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import RESUMABLE
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.target import SANDBOX, Target
-from pgtoll.postgres import data_sets, dsn
+from pgtoll.postgres import control, data_sets, dsn
 from pgtoll.postgres.access import password_key
 from pgtoll.postgres.site import Site
 from pgtoll.runner import liveness, turn
@@ -48,6 +48,10 @@ def get(workspace: Workspace, name: str) -> Target:
             f"There is no target “{name}”. `pgtoll target list` shows those there are."
         )
     return Target.model_validate(definition)
+
+
+def is_first_launch(workspace: Workspace) -> bool:
+    return not workspace.store.experiments.all(limit=1)
 
 
 def site(workspace: Workspace, target: Target) -> Site:
@@ -152,6 +156,14 @@ async def probe(workspace: Workspace, name: str) -> Snapshot:
         snapshot = await opened.snapshot()
     workspace.store.snapshots.add(snapshot, name)
     return snapshot
+
+
+async def detect_commands(workspace: Workspace, target: Target) -> tuple[str, str]:
+    """Those that stop and start its PostgreSQL. The target need not be saved."""
+    bare = checked(target)[0].model_copy(update={"stop_command": None, "start_command": None})
+    async with site(workspace, bare) as opened:
+        found = await control.find_control(opened)
+    return found.stop, found.start
 
 
 async def list_data_sets(workspace: Workspace, name: str) -> list[SizedDataSet]:

@@ -41,6 +41,8 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._open = threading.local()
+        self._watcher: sqlite3.Connection | None = None
+        self._watching = threading.Lock()
         with self._explained():
             if self._revision() != REVISION:
                 # Alembic takes a third of a second to import.
@@ -104,5 +106,13 @@ class Database:
         with self._transaction(opening, "BEGIN IMMEDIATE") as connection:
             yield connection
 
+    def version(self) -> int:
+        """Changes with every write. It costs a hundredth of a query through SQLAlchemy."""
+        with self._explained(), self._watching:
+            self._watcher = self._watcher or self._connect()
+            return int(self._watcher.execute("PRAGMA data_version").fetchone()[0])
+
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         self._engine.dispose()

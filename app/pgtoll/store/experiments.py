@@ -61,6 +61,15 @@ class Experiments:
             found: Request | None = connection.exec_driver_sql(query, (experiment_id,)).scalar()
             return found
 
+    def pulse(self) -> object:
+        """Changes when one is added, or when one that is at work moves on."""
+        query = (
+            "SELECT id, status, activity FROM experiments WHERE status IN ('queued', 'running') "
+            "UNION ALL SELECT max(id), '', '' FROM experiments"
+        )
+        with self._database.read() as connection:
+            return connection.exec_driver_sql(query).all()
+
     def find(self, reference: str) -> Experiment:
         """By id, else the newest of that name."""
         found = []

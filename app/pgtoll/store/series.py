@@ -38,7 +38,9 @@ class Series:
                 .values(sample_count=runs.c.sample_count + added)
             )
 
-    def samples(self, run_id: int, after: Sample | None = None) -> list[Sample]:
+    def samples(
+        self, run_id: int, after: Sample | None = None, limit: int | None = None
+    ) -> list[Sample]:
         """Warm-up first. With `after`, only those that came later."""
         order = (samples.c.measured, samples.c.offset_ms)
         query = sa.select(*order, samples.c.tps_tenths, samples.c.latency_us)
@@ -48,7 +50,7 @@ class Series:
         with self._database.read() as connection:
             return [
                 Sample(offset_ms, tenths / 10, None if us is None else us / 1000, not measured)
-                for measured, offset_ms, tenths, us in connection.execute(query)
+                for measured, offset_ms, tenths, us in connection.execute(query.limit(limit))
             ]
 
     def add_metrics(self, job_id: int, new: Sequence[MetricPoint]) -> None:
@@ -57,10 +59,12 @@ class Series:
             with self._database.write() as connection:
                 connection.execute(sa.insert(metrics).prefix_with("OR IGNORE"), rows)
 
-    def metrics(self, job_id: int, after_ms: int | None = None) -> list[MetricPoint]:
+    def metrics(
+        self, job_id: int, after_ms: int | None = None, limit: int | None = None
+    ) -> list[MetricPoint]:
         query = sa.select(metrics.c.name, metrics.c.offset_ms, metrics.c.value)
         query = query.where(metrics.c.job_id == job_id).order_by(metrics.c.offset_ms)
         if after_ms is not None:
             query = query.where(metrics.c.offset_ms > after_ms)
         with self._database.read() as connection:
-            return [MetricPoint(*row) for row in connection.execute(query)]
+            return [MetricPoint(*row) for row in connection.execute(query.limit(limit))]

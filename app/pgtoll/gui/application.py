@@ -1,0 +1,64 @@
+"""Starts Qt and opens the window."""
+
+import os
+import signal
+import sys
+from importlib import resources
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from pgtoll.gui import menus, theme
+from pgtoll.gui.desk import Desk
+from pgtoll.gui.errors import ErrorReporter
+from pgtoll.gui.window import Window
+from pgtoll.model.errors import PgtollError
+from pgtoll.services import preferences
+from pgtoll.services.workspace import Workspace
+
+_DISPLAYS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+
+
+def run() -> int:
+    if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAYS)):
+        # Qt would abort.
+        print(
+            "There is no display to open the window on. `pgtoll --help` lists the commands.",
+            file=sys.stderr,
+        )
+        return 1
+    application = QApplication(["pgtoll"])
+    application.setDesktopFileName("pgtoll")
+    application.setWindowIcon(QIcon(str(resources.files("pgtoll.resources") / "icon.svg")))
+    try:
+        workspace = Workspace()
+    except PgtollError as error:
+        _refuse(error)
+        return 1
+
+    def follow_theme() -> None:
+        theme.apply(application, preferences.get(workspace, menus.THEME, "system"))
+
+    follow_theme()
+    application.styleHints().colorSchemeChanged.connect(follow_theme)
+    reporter = ErrorReporter(workspace.home)
+    sys.excepthook = reporter.report
+    desk = Desk(workspace)
+    try:
+        window = Window(desk)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: application.closeAllWindows())
+        window.show()
+        return application.exec()
+    finally:
+        desk.worker.close()
+        workspace.close()
+
+
+def _refuse(error: PgtollError) -> None:
+    print(error, file=sys.stderr)
+    box = QMessageBox(QMessageBox.Icon.Critical, "pgtoll cannot start", "")
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(str(error))
+    box.exec()

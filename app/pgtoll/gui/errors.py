@@ -1,0 +1,52 @@
+"""An unexpected error is logged, and shown with details to copy."""
+
+import platform
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import QApplication
+
+from pgtoll import __version__
+from pgtoll.gui.text_dialog import TextDialog
+
+LOG_NAME = "window.log"
+
+
+class ErrorReporter(QObject):
+    _met = Signal(str)
+
+    def __init__(self, home: Path) -> None:
+        super().__init__()
+        self._log = home / LOG_NAME
+        self.dialog: TextDialog | None = None
+        self._met.connect(self._show, Qt.ConnectionType.QueuedConnection)
+
+    def report(
+        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        """Fit to be `sys.excepthook`. The values of variables are left out: one may be a secret."""
+        details = (
+            f"{time.strftime('%Y-%m-%d %X')} pgtoll {__version__}, "
+            f"Python {platform.python_version()}, {platform.platform()}\n"
+            + "".join(traceback.format_exception(kind, error, trace))
+        )
+        print(details, file=sys.stderr)
+        with suppress(OSError), self._log.open("a", encoding="utf-8") as log:
+            log.write(details + "\n")
+        self._met.emit(details)
+
+    def _show(self, details: str) -> None:
+        # An error in a timer comes again and again.
+        if self.dialog is None:
+            lead = (
+                "pgtoll met an error that it did not expect. Your results are safe, and running "
+                f"experiments go on. These details are also in {self._log}."
+            )
+            self.dialog = TextDialog("Unexpected error", lead, details, QApplication.activeWindow())
+            self.dialog.finished.connect(lambda: setattr(self, "dialog", None))
+            self.dialog.open()

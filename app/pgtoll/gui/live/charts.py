@@ -1,0 +1,220 @@
+"""TPS, latency and the server's readings on one time axis, or a bar for each query."""
+
+import html
+from dataclasses import dataclass
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
+
+from pgtoll.gui import theme
+from pgtoll.gui.charts.curves import Curve
+from pgtoll.gui.charts.plot import Plot
+from pgtoll.gui.widgets import label, row
+from pgtoll.model.palette import variant_colour
+from pgtoll.model.run import Run
+from pgtoll.services.live import Frame, Rows
+
+_AXIS_PX = 72
+_MIB = 2.0**-20
+
+
+@dataclass(frozen=True)
+class _Group:
+    unit: str
+    titles: dict[str, str]
+    factor: float = 1
+
+
+_GROUPS = {
+    "CPU": _Group(
+        "% of all CPUs",
+        {
+            "cpu_user_percent": "user",
+            "cpu_system_percent": "system",
+            "cpu_iowait_percent": "I/O wait",
+            "cpu_steal_percent": "steal",
+        },
+    ),
+    "Context switches": _Group("a second", {"context_switches_per_s": "context switches"}),
+    "Disk and WAL": _Group(
+        "MiB/s",
+        {
+            "disk_read_bytes_per_s": "read",
+            "disk_write_bytes_per_s": "written",
+            "wal_bytes_per_s": "WAL",
+        },
+        _MIB,
+    ),
+    "Cache hits": _Group("%", {"cache_hit_percent": "found in shared_buffers"}),
+    "Checkpoints and autovacuum": _Group(
+        "count", {"checkpoints": "checkpoints", "autovacuum_workers": "autovacuum workers"}
+    ),
+}
+
+
+def _key(entries: list[tuple[str, str]]) -> str:
+    return " &nbsp; ".join(
+        f"<span style='color: {c}'>━</span> {html.escape(t)}" for t, c in entries
+    )
+
+
+class Charts(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tps = Plot("Transactions a second", "", "TPS")
+        self.latency = Plot("Latency", "", "Latency (ms)")
+        self.server = Plot("The server's readings", "Seconds since measuring began")
+        self.bars = Plot("Result of each query")
+        self.bars.setMouseEnabled(x=False, y=False)
+        self.group = QComboBox(accessibleName="Which readings of the server to show")
+        self.group.addItems(list(_GROUPS))
+        self.group.currentIndexChanged.connect(self._show_group)
+        self._runs_key, self._server_key = (QLabel(textFormat=Qt.TextFormat.RichText) for _ in "ab")
+        self._runs_key.setWordWrap(True)
+        self._no_readings = label("No readings of the server for this run.", "muted", wrap=False)
+        self.curves: dict[str, Curve] = {}
+        self._metrics: dict[str, Curve] = {}
+        self._drawn_bars: object = None
+        self._colour = variant_colour(0)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        layout.addWidget(self._runs_key)
+        layout.addWidget(self.tps, 4)
+        layout.addWidget(self.latency, 3)
+        layout.addWidget(self.bars, 7)
+        layout.addLayout(row(self.group, self._server_key, self._no_readings, None))
+        layout.addWidget(self.server, 4)
+        for plot in (self.tps, self.latency, self.server, self.bars):
+            plot.getAxis("left").setWidth(_AXIS_PX)
+            plot.setMinimumHeight(80)
+        self.latency.setXLink(self.tps)
+        self.reset()
+
+    def reset(self) -> None:
+        for plot in (self.tps, self.latency, self.server, self.bars):
+            plot.clear()
+            plot.start_at_zero()
+            plot.enableAutoRange(axis="y")
+        self.curves, self._metrics, self._drawn_bars = {}, {}, None
+        self._runs_key.clear()
+        self._use_bars(False)
+        self._show_group()
+
+    def _use_bars(self, wanted: bool) -> None:
+        self.bars.setVisible(wanted)
+        for part in (self.tps, self.latency):
+            part.setVisible(not wanted)
+        self.server.setXLink(None if wanted else self.tps)
+        if wanted:
+            self.server.enableAutoRange(axis="x")
+
+    def show_frame(self, frame: Frame) -> None:
+        if frame.job is None:
+            return
+        if frame.is_new_job:
+            self._begin(frame)
+        if len(frame.samples):
+            if self.tps.isHidden():
+                self._use_bars(False)
+            self._append(self.curves["tps"], self.curves["latency"], frame.samples)
+        elif self.tps.isHidden():
+            self._draw_bars(frame.runs)
+        for name, points in frame.metrics.items():
+            self._append_metric(name, points)
+
+    def _begin(self, frame: Frame) -> None:
+        assert frame.job
+        self.reset()
+        variants, spec = frame.experiment.variants, frame.job.spec
+        self._colour = variant_colour(variants.index(frame.job.variant))
+        key = [(f"{frame.job.variant}, round {frame.job.round}", self._colour)]
+        for variant, samples in frame.earlier:
+            colour = variant_colour(variants.index(variant))
+            self._append(*self._add_curves(colour, faint=True), samples)
+            key.append((f"{variant}, earlier (faint)", colour))
+        self.curves["tps"], self.curves["latency"] = self._add_curves(self._colour)
+        self._runs_key.setText(_key(key))
+        warmup_s = spec.parameters.get("warmup_s", 0)
+        for plot in (self.tps, self.latency, self.server) if warmup_s else ():
+            shade = pg.mkColor(theme.colours().muted)
+            shade.setAlpha(30)
+            band = pg.LinearRegionItem(
+                (-warmup_s, 0), movable=False, brush=shade, pen=pg.mkPen(None)
+            )
+            plot.addItem(band, ignoreBounds=True)
+        if warmup_s:
+            self._runs_key.setText(f"{_key(key)} &nbsp; Shaded: warm-up, not counted")
+        self._use_bars(spec.kind != "pgbench" and not len(frame.samples))
+        if spec.kind == "pgbench":
+            self.tps.setXRange(-warmup_s, spec.planned_s - warmup_s, padding=0.01)
+        else:
+            self.tps.enableAutoRange(axis="x")
+        self.tps.set_labels("", "TPS" if spec.kind == "pgbench" else "A second")
+
+    def _add_curves(self, colour: str, *, faint: bool = False) -> tuple[Curve, Curve]:
+        pair = Curve(colour, faint=faint), Curve(colour, faint=faint)
+        self.tps.addItem(pair[0])
+        self.latency.addItem(pair[1])
+        return pair
+
+    @staticmethod
+    def _append(tps: Curve, latency: Curve, samples: Rows) -> None:
+        tps.append(samples[:, 0], samples[:, 1])
+        latency.append(samples[:, 0], samples[:, 2])
+
+    def _append_metric(self, name: str, points: Rows) -> None:
+        for group in _GROUPS.values():
+            if name in group.titles:
+                is_first = name not in self._metrics
+                if is_first:
+                    self._metrics[name] = Curve(_metric_colour(list(group.titles).index(name)))
+                    self.server.addItem(self._metrics[name])
+                self._metrics[name].append(points[:, 0], points[:, 1] * group.factor)
+                if is_first:
+                    self._show_group()
+
+    def _show_group(self) -> None:
+        group = _GROUPS[self.group.currentText()]
+        for name, curve in self._metrics.items():
+            curve.setVisible(name in group.titles)
+        key = [
+            (title, _metric_colour(index))
+            for index, (name, title) in enumerate(group.titles.items())
+            if name in self._metrics
+        ]
+        self._server_key.setText(_key(key))
+        self._no_readings.setVisible(not key)
+        self.server.set_labels("Seconds since measuring began", group.unit)
+        self.server.enableAutoRange(axis="y")
+
+    def _draw_bars(self, runs: list[Run]) -> None:
+        state = [(run.id, run.status) for run in runs]
+        if state == self._drawn_bars:
+            return
+        self._drawn_bars = state
+        unit = next((run.primary.unit for run in runs if run.primary), "")
+        heights = [r.primary.value if r.primary and r.primary.unit == unit else 0 for r in runs]
+        self.bars.clear()
+        self.bars.start_at_zero()
+        self.bars.addItem(
+            pg.BarGraphItem(
+                x=range(len(runs)), height=heights, width=0.7, brush=self._colour, pen=None
+            )
+        )
+        for index, run in enumerate(runs):
+            if run.status not in ("completed", "pending"):
+                text = run.status.replace("_", " ")
+                mark = pg.TextItem(text, theme.colours().text, anchor=(0, 0.5), angle=90)
+                mark.setPos(index, 0)
+                self.bars.addItem(mark, ignoreBounds=True)
+        names = [(index, run.case.key.rpartition(" ")[2]) for index, run in enumerate(runs)]
+        self.bars.getAxis("bottom").setTicks([names])
+        self.bars.setXRange(-0.6, max(len(runs), 4) - 0.4, padding=0)
+        self.bars.set_labels("", f"Result ({unit})" if unit else "Result")
+
+
+def _metric_colour(index: int) -> str:
+    """From the palette's end, which only a plan with many variants reaches."""
+    return variant_colour((4, 5, 6, 7)[index])

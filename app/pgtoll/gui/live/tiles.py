@@ -1,0 +1,76 @@
+"""The large figures: TPS and latency now, time left, and runs done."""
+
+import math
+
+from PySide6.QtWidgets import QLabel, QWidget
+
+from pgtoll.gui.widgets import card, label, row
+from pgtoll.model.experiment import ENDED
+from pgtoll.model.units import duration_text, number_text
+from pgtoll.services.live import Frame
+from pgtoll.services.progress import Progress
+
+_NOTHING = "–"
+_BOUND_BY = {"cpu": "CPU", "io": "I/O", "locks": "locks", "load_generator": "the load generator"}
+
+
+class Tiles(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setLayout(box := row())
+        box.setContentsMargins(0, 0, 0, 0)
+        self._captions: dict[QLabel, QLabel] = {}
+        self.tps, self.latency, self.left, self.done = (
+            self._tile(caption) for caption in ("Throughput", "Latency", "Time left", "Runs done")
+        )
+
+    def _tile(self, caption: str) -> QLabel:
+        frame, inner = card()
+        inner.setSpacing(0)
+        inner.setContentsMargins(12, 5, 12, 5)
+        figure = label(_NOTHING, "figure", wrap=False)
+        figure.setAccessibleName(caption)
+        # A width that followed the text would lay the page out again every second.
+        figure.setMinimumWidth(120)
+        self._captions[figure] = label(caption, "muted", wrap=False)
+        self._captions[figure].setMinimumWidth(120)
+        inner.addWidget(self._captions[figure])
+        inner.addWidget(figure)
+        self.layout().addWidget(frame)  # type: ignore[union-attr]
+        return figure
+
+    def _put(self, tile: QLabel, caption: str, text: str) -> None:
+        self._captions[tile].setText(caption)
+        tile.setText(text)
+
+    def show_frame(self, frame: Frame) -> None:
+        done = [run for run in frame.runs if run.status == "completed" and run.primary]
+        if done and (figure := done[-1].primary):
+            run = done[-1]
+            caption = "Result" if len(frame.runs) == 1 else run.case.key.rpartition(" ")[2]
+            if bound := _BOUND_BY.get(run.details.get("bound_by", "")):
+                caption += f", looks bound by {bound}"
+            figure = run.figure("tps") or figure
+            self._put(self.tps, caption, f"{number_text(figure.value)} {figure.unit}")
+            latency = run.figure("latency_avg_ms")
+            text = f"{number_text(latency.value)} ms" if latency else _NOTHING
+            self._put(self.latency, "Average latency", text)
+        elif len(frame.samples):
+            at_s, tps, latency_ms = frame.samples[-1]
+            when = "now" if at_s > 0 else "while warming up"
+            unit = " tps" if frame.job and frame.job.spec.kind == "pgbench" else "/s"
+            self._put(self.tps, f"Throughput {when}", number_text(tps) + unit)
+            text = _NOTHING if math.isnan(latency_ms) else f"{number_text(latency_ms)} ms"
+            self._put(self.latency, f"Latency {when}", text)
+        elif frame.is_new_job or frame.job is None:
+            self._put(self.tps, "Throughput", _NOTHING)
+            self._put(self.latency, "Latency", _NOTHING)
+
+    def show_progress(self, progress: Progress) -> None:
+        experiment = progress.experiment
+        if experiment.status in ENDED and experiment.ended_at:
+            self._put(self.left, "Took", duration_text(experiment.ended_at - experiment.created_at))
+        else:
+            self._put(self.left, "Time left", duration_text(progress.left_s))
+        completed = sum(run.status == "completed" for run in progress.runs)
+        self._put(self.done, "Runs completed", f"{completed:,} of {len(progress.runs):,}")

@@ -1,0 +1,239 @@
+"""Plans: the list, the form, and what the plan comes to."""
+
+import copy
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+
+from pgtoll.gui.desk import Desk
+from pgtoll.gui.plans.form import PlanForm
+from pgtoll.gui.plans.library import Library
+from pgtoll.gui.plans.start_dialog import StartDialog
+from pgtoll.gui.plans.summary import Summary
+from pgtoll.gui.widgets import Notice, button, confirm, label, pick_path, row, scrolling
+from pgtoll.services import plan_review, plans, shelf, snapshots, targets
+from pgtoll.services.plan_review import Review
+from pgtoll.services.plans import Document
+from pgtoll.services.shelf import Item
+
+_FILES = "Plans (*.toml);;All files (*)"
+_KEEP_DRAFTS_AFTER_MS = 700
+
+
+class PlansPage(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self._items = shelf.load(desk.workspace)
+        self._drafts = shelf.Drafts(desk.workspace)
+        self._is_reviewing = self._review_is_stale = False
+        self._keeping = QTimer(self, singleShot=True, interval=_KEEP_DRAFTS_AFTER_MS)
+        self._keeping.timeout.connect(self._keep_drafts)
+        self.library, self.summary, self.notice = Library(), Summary(), Notice()
+        self._area = scrolling(QWidget())
+        self.new = button("New", self.new_plan, icon="plus")
+        self.open = button("Open…", self.choose_file, icon="folder-open", tip="Open a plan file")
+        self.save = button(
+            "Save", self._save, icon="content-save", tip="Keep it in pgtoll (Ctrl+S)"
+        )
+        self.save.setShortcut("Ctrl+S")
+        self.duplicate = button("Duplicate", self._duplicate, icon="content-copy")
+        self.export = button("Save to file…", self._export, icon="export", tip="Write it as TOML")
+        self.revert = button("Revert", self._revert, icon="undo", tip="Drop the unsaved edits")
+        self.delete = button("Delete", self._delete, icon="delete")
+        tools = (
+            self.new,
+            self.open,
+            self.save,
+            self.duplicate,
+            self.export,
+            self.revert,
+            self.delete,
+        )
+        columns = QHBoxLayout()
+        columns.addWidget(self.library)
+        columns.addWidget(self._area, 1)
+        columns.addWidget(self.summary)
+        layout = QVBoxLayout(self)
+        layout.addLayout(row(label("Plans", "title"), None, *tools))
+        layout.addWidget(self.notice)
+        layout.addLayout(columns, 1)
+
+        self.library.chosen.connect(self._show)
+        self.summary.targets_chosen.connect(self._take_target)
+        self.summary.start.clicked.connect(self._start)
+        desk.targets_changed.connect(self._offer_targets)
+        first = next((each for each in self._items if each.name == plans.FIRST_PRESET), None)
+        self._choose(self._items[0] if self._items[0].source != "preset" or not first else first)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._offer_targets()
+
+    def new_plan(self) -> None:
+        self._add(plans.blank())
+        self.form.head.editors["name"].line.selectAll()
+        self.form.head.editors["name"].setFocus()
+
+    def choose_file(self) -> None:
+        pick_path(self, "Open a plan", lambda path: self.open_file(Path(path)), "open", _FILES)
+
+    def open_file(self, path: Path) -> None:
+        self._desk.worker.call(self, lambda: plans.read_file(path), self._add, self.notice.fail)
+
+    def open_plan(self, toml: str, target: str) -> None:
+        """With no text, it only chooses the target."""
+        if toml:
+            document = plans.from_text(toml)
+            same = next((each for each in self._items if each.document == document), None)
+            self._choose(same) if same else self._add(document)
+        if target:
+            self._offer_targets([target])
+
+    def remember(self) -> None:
+        """For when the window closes."""
+        self._drafts.note(self._items)
+        self._drafts.write()
+
+    def _keep_drafts(self) -> None:
+        self._drafts.note(self._items)
+        self._desk.worker.call(self, self._drafts.write, lambda _: None, self.notice.fail)
+
+    def _add(self, document: Document) -> None:
+        self._items.insert(0, item := shelf.new_item(document))
+        self._choose(item)
+
+    def _choose(self, item: Item) -> None:
+        self.library.fill(self._items, item)
+        self._show(item)
+
+    def _show(self, item: Item) -> None:
+        self._item = item
+        self.notice.clear()
+        self.form = PlanForm(self._desk, item.document)
+        self.form.changed.connect(self._edited)
+        self._area.takeWidget().deleteLater()
+        self._area.setWidget(self.form)
+        self._take_target()
+        self._edited()
+
+    def _edited(self) -> None:
+        item = self._item
+        self.library.retitle(item)
+        self.save.setEnabled(item.is_edited or item.source == "preset")
+        self.revert.setEnabled(item.is_edited and item.original is not None)
+        self.delete.setEnabled(item.source != "preset")
+        self._keeping.start()
+        self._review()
+
+    def _offer_targets(self, chosen: list[str] | None = None) -> None:
+        names = [target.name for target in targets.listed(self._desk.workspace)]
+        self.summary.offer(names, chosen or self.summary.chosen())
+
+    def _target_name(self) -> str | None:
+        return next(iter(self.summary.chosen()), None)
+
+    def _take_target(self) -> None:
+        workspace, name = self._desk.workspace, self._target_name()
+        if name is None:
+            self.form.set_target(None, None)
+        else:
+            self.form.set_target(targets.get(workspace, name), snapshots.latest(workspace, name))
+        self._review()
+
+    def _review(self) -> None:
+        """One at a time. What is typed meanwhile is reviewed next."""
+        self._review_is_stale = self._is_reviewing
+        if self._is_reviewing:
+            return
+        self._is_reviewing = True
+        document, target = copy.deepcopy(self._item.document), self._target_name()
+        future = self._desk.worker.call(
+            self,
+            lambda: plan_review.review(self._desk.workspace, document, target),
+            self._reviewed,
+            self.notice.fail,
+        )
+        # Also after a bug, or the form would never be checked again.
+        future.add_done_callback(lambda _: setattr(self, "_is_reviewing", False))
+
+    def _reviewed(self, review: Review) -> None:
+        self._is_reviewing = False
+        if self._review_is_stale:
+            self._review()
+        else:
+            self.form.show_problems(review.problems)
+            self.summary.show_review(review)
+
+    def _save(self) -> None:
+        item, document = self._item, copy.deepcopy(self._item.document)
+        replacing = item.name if item.source == "saved" else None
+
+        def saved(_: None) -> None:
+            own = Item("saved", document["name"], document, item.document)
+            if item.source == "preset":
+                item.document = copy.deepcopy(item.original or {})
+                self._items.insert(0, own)
+            else:
+                self._items[self._items.index(item)] = own
+            self._choose(own)
+
+        workspace = self._desk.workspace
+        self._desk.worker.call(
+            self, lambda: plans.save(workspace, document, replacing), saved, self.notice.fail
+        )
+
+    def _duplicate(self) -> None:
+        document = copy.deepcopy(self._item.document)
+        document["name"] = plans.free_name(self._desk.workspace, str(document.get("name", "")))
+        self._add(document)
+        self._save()
+
+    def _export(self) -> None:
+        document = copy.deepcopy(self._item.document)
+
+        def write(path: str) -> None:
+            self._desk.worker.call(
+                self,
+                lambda: plans.write_file(document, Path(path)),
+                lambda _: self.notice.say(f"Saved to {path}.", "good"),
+                self.notice.fail,
+            )
+
+        name = str(document.get("name", "plan")).replace("/", "-")
+        pick_path(self, "Save the plan", write, "save", _FILES, f"{name}.toml")
+
+    def _revert(self) -> None:
+        def revert() -> None:
+            self._item.document = copy.deepcopy(self._item.original or {})
+            self._show(self._item)
+
+        confirm(self, "Drop the edits that you have not saved?", "Revert", revert)
+
+    def _delete(self) -> None:
+        item = self._item
+
+        def deleted(_: None) -> None:
+            self._items.remove(item)
+            self._choose(self._items[0])
+
+        def delete() -> None:
+            # An unsaved plan's name here is a random one, which no saved plan has.
+            self._desk.worker.call(
+                self,
+                lambda: plans.remove(self._desk.workspace, item.name),
+                deleted,
+                self.notice.fail,
+            )
+
+        question = (
+            f"Delete the plan “{item.document.get('name', '')}”? Its results stay in History."
+        )
+        confirm(self, question, "Delete", delete)
+
+    def _start(self) -> None:
+        document = copy.deepcopy(self._item.document)
+        self.dialog = StartDialog(self._desk, document, self.summary.chosen(), self)
+        self.dialog.open()

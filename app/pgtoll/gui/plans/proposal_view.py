@@ -1,0 +1,89 @@
+"""What preflight found on one target, with the overrides and the confirmation that it needs."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QFrame, QProgressBar, QVBoxLayout
+
+from pgtoll.gui.theme import Tone
+from pgtoll.gui.widgets import Notice, clear, label
+from pgtoll.model.finding import Finding
+from pgtoll.services.starting import Proposal
+
+
+class ProposalView(QFrame):
+    changed = Signal()
+
+    def __init__(self, target: str) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self.target = target
+        self.proposal: Proposal | None = None
+        self.overrides: dict[str, QCheckBox] = {}
+        self.agreement: QCheckBox | None = None
+        self._finish_by: float | None = None
+        self._body, self._deadline = QVBoxLayout(), QVBoxLayout()
+        layout = QVBoxLayout(self)
+        layout.addWidget(label(target, "heading"))
+        layout.addLayout(self._deadline)
+        layout.addLayout(self._body)
+
+    def _reset(self) -> None:
+        self.proposal, self.overrides, self.agreement = None, {}, None
+        clear(self._body)
+        clear(self._deadline)
+
+    def _say(self, text: str, tone: Tone, *actions: QCheckBox) -> None:
+        self._body.addWidget(notice := Notice(*actions))
+        notice.say(text, tone)
+
+    def wait(self) -> None:
+        self._reset()
+        self._body.addWidget(label("Checking the target. Nothing is changed yet.", "muted"))
+        self._body.addWidget(QProgressBar(maximum=0, textVisible=False, maximumHeight=6))
+        self.changed.emit()
+
+    def fail(self, error: Exception) -> None:
+        self._reset()
+        self._say(str(error), "bad")
+        self.changed.emit()
+
+    def show_proposal(self, proposal: Proposal) -> None:
+        self._reset()
+        self.proposal = proposal
+        for finding in proposal.findings:
+            self._show_finding(finding)
+        if not proposal.blocks(()):
+            self._say("Nothing stands in the way.", "good")
+        if proposal.notes:
+            self._say("\n".join(proposal.notes), "info")
+        if proposal.confirmation:
+            self._say(proposal.confirmation, "warning")
+            self.agreement = QCheckBox("I have read this, and agree to it")
+            self.agreement.toggled.connect(self.changed)
+            self._body.addWidget(self.agreement)
+        self.set_finish_by(self._finish_by)
+
+    def _show_finding(self, finding: Finding) -> None:
+        boxes = []
+        if finding.blocks() and finding.overridable and finding.name not in self.overrides:
+            boxes.append(box := QCheckBox(f"Override {finding.name}"))
+            box.toggled.connect(self.changed)
+            self.overrides[finding.name] = box
+        tone: Tone = "bad" if finding.level == "block" else "warning"
+        self._say(f"{finding.message} {finding.remedy}", tone, *boxes)
+
+    def set_finish_by(self, finish_by: float | None) -> None:
+        self._finish_by = finish_by
+        clear(self._deadline)
+        for finding in self.proposal.deadline(finish_by) if self.proposal else ():
+            self._deadline.addWidget(notice := Notice())
+            tone: Tone = "bad" if finding.level == "block" else "warning"
+            notice.say(f"{finding.message} {finding.remedy}", tone)
+        self.changed.emit()
+
+    def overridden(self) -> tuple[str, ...]:
+        return tuple(name for name, box in self.overrides.items() if box.isChecked())
+
+    def is_ready(self) -> bool:
+        if self.proposal is None or self.proposal.blocks(self.overridden(), self._finish_by):
+            return False
+        return self.agreement is None or self.agreement.isChecked()

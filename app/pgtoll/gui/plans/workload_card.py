@@ -1,0 +1,87 @@
+"""One workload of the plan form. Its fields come from its kind."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QFrame, QVBoxLayout
+
+from pgtoll.gui.desk import Desk
+from pgtoll.gui.plans.field_grid import FieldGrid
+from pgtoll.gui.widgets import Notice, button, clear, label, row
+from pgtoll.model.plan import Problem
+from pgtoll.services import plans
+
+EXTRAS: dict[str, Callable[[Desk], Any]] = {}
+"""By kind, a widget for below the fields, with `show_workload(workload, target_name)`."""
+
+
+class WorkloadCard(QFrame):
+    changed = Signal()
+    removal_wanted = Signal()
+
+    def __init__(self, desk: Desk, table: dict[str, Any]) -> None:
+        super().__init__()
+        self.setProperty("role", "card")
+        self._table = table
+        self._target: str | None = None
+        self._strays: list[str] = []
+        kind = str(table.get("kind", ""))
+        self.remove = button("", self.removal_wanted.emit, icon="close", tip="Remove this workload")
+        self._drop = button("Remove it", self._drop_strays, tip="Remove the unknown field")
+        self.notice = Notice(self._drop)
+        self._holder = QVBoxLayout()
+        self.extra = EXTRAS[kind](desk) if kind in EXTRAS else None
+        layout = QVBoxLayout(self)
+        title = plans.kind_titles().get(kind, "Unknown workload")
+        layout.addLayout(row(label(title, "heading", wrap=False), None, self.remove))
+        layout.addLayout(self._holder)
+        if self.extra:
+            layout.addWidget(self.extra)
+        layout.addWidget(self.notice)
+        self._build()
+
+    def _build(self) -> None:
+        clear(self._holder)
+        self._fields = plans.fields(self._table)
+        self.grid = FieldGrid(self._fields, self._table)
+        self.grid.edited.connect(self._edited)
+        self._holder.addWidget(self.grid)
+        self._show_extra()
+
+    def _edited(self, name: str) -> None:
+        if any(field.name == name and field.entry.reshapes for field in self._fields):
+            # Later, because the editor that is speaking would be deleted.
+            QTimer.singleShot(0, self, lambda: self._reshape(name))
+        else:
+            self._show_extra()
+            self.changed.emit()
+
+    def _reshape(self, name: str) -> None:
+        """Keeps what was typed for fields that stay the same."""
+        staying = plans.fields(self._table)
+        for field in self._fields:
+            if field.name != name and field not in staying:
+                self._table.pop(field.name, None)
+        self._build()
+        self.grid.editors[name].setFocus()
+        self.changed.emit()
+
+    def _drop_strays(self) -> None:
+        for name in self._strays:
+            self._table.pop(name, None)
+        self.changed.emit()
+
+    def _show_extra(self) -> None:
+        if self.extra:
+            self.extra.show_workload(dict(self._table), self._target)
+
+    def set_target(self, name: str | None) -> None:
+        self._target = name
+        self._show_extra()
+
+    def show_problems(self, problems: Sequence[Problem]) -> None:
+        others = self.grid.show_problems(problems)
+        self._strays = [str(p.path[0]) for p in others if p.path and p.path[0] != "kind"]
+        self._drop.setVisible(bool(self._strays))
+        self.notice.say(" ".join(problem.message for problem in others), "bad")

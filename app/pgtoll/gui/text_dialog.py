@@ -1,0 +1,40 @@
+"""A long text to read, copy or save."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QApplication, QDialog, QVBoxLayout, QWidget
+
+from pgtoll.gui.widgets import Notice, button, code_view, label, pick_path, row
+
+
+class TextDialog(QDialog):
+    def __init__(self, title: str, lead: str, text: str, parent: QWidget | None) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.resize(820, 540)
+        self.finished.connect(self.deleteLater)
+        self.view = code_view(title, text)
+        self.notice = Notice()
+        self.copy = button("Copy", self._copy, icon="content-copy")
+        save = button(
+            "Save…",
+            lambda: pick_path(self, title, self._save, "save", "Text (*.txt)", f"{title}.txt"),
+            icon="content-save",
+        )
+        layout = QVBoxLayout(self)
+        layout.addWidget(label(lead))
+        layout.addWidget(self.view, 1)
+        layout.addWidget(self.notice)
+        layout.addLayout(row(self.copy, save, None, button("Close", self.accept, primary=True)))
+
+    def _copy(self) -> None:
+        QApplication.clipboard().setText(self.view.toPlainText())
+        self.notice.say("Copied.", "good")
+
+    def _save(self, path: str) -> None:
+        try:
+            Path(path).write_text(self.view.toPlainText(), encoding="utf-8")
+        except OSError as error:
+            self.notice.say(f"Cannot write {path}: {error.strerror}. Choose another place.", "bad")
+        else:
+            self.notice.say(f"Saved to {path}.", "good")

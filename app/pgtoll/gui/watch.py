@@ -1,0 +1,48 @@
+"""Notices what other processes do to the store, such as a runner that ends or one that cron starts."""
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from pgtoll.gui.desk import Desk
+from pgtoll.services import overview
+from pgtoll.services.overview import Overview
+
+_LOOK_EVERY_MS = 1000
+
+
+class Watch(QObject):
+    seen = Signal(object)
+    failed = Signal(object)
+
+    def __init__(self, desk: Desk, parent: QObject) -> None:
+        super().__init__(parent)
+        self._desk = desk
+        self._last: Overview | None = None
+        self._is_looking = False
+        self._timer = QTimer(self, interval=_LOOK_EVERY_MS)
+        self._timer.timeout.connect(self.look)
+        self._timer.start()
+        QTimer.singleShot(0, self, self.look)
+
+    def stop(self) -> None:
+        self._timer.stop()
+        self._is_looking = True
+
+    def look(self) -> None:
+        def failed(error: Exception) -> None:
+            self._is_looking = False
+            self.failed.emit(error)
+
+        if not self._is_looking:
+            self._is_looking = True
+            workspace, last = self._desk.workspace, self._last
+            self._desk.worker.call(self, lambda: overview.look(workspace, last), self._take, failed)
+
+    def _take(self, now: Overview) -> None:
+        self._is_looking = False
+        last, self._last = self._last, now
+        if now != last:
+            self.seen.emit(now)
+        if last and now.statuses != last.statuses:
+            self._desk.experiments_changed.emit()
+        if last and now.target_names != last.target_names:
+            self._desk.targets_changed.emit()

@@ -1,0 +1,148 @@
+"""The main window: a sidebar of five places, banners, menus and a status bar."""
+
+from contextlib import suppress
+from typing import Any
+
+from PySide6.QtCore import QByteArray, QSize, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QListWidget,
+    QListWidgetItem,
+    QMainWindow,
+    QSizePolicy,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from pgtoll.gui import menus, places, theme
+from pgtoll.gui.banners import Banners
+from pgtoll.gui.desk import Desk
+from pgtoll.gui.watch import Watch
+from pgtoll.gui.widgets import dropped_paths, label
+from pgtoll.model.errors import PgtollError
+from pgtoll.model.experiment import ACTIVE
+from pgtoll.services import preferences
+from pgtoll.services.overview import Overview
+
+_GEOMETRY = "window geometry"
+
+
+class Window(QMainWindow):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk = desk
+        self.setWindowTitle("pgtoll")
+        self.setAcceptDrops(True)
+        self._pages: dict[str, Any] = {}
+        self._demo_id: int | None = None
+        self._is_demo_starting = False
+        self._has_looked = False
+        self.sidebar = QListWidget(objectName="sidebar", accessibleName="Places")
+        self.sidebar.setFixedWidth(128)
+        self.sidebar.setIconSize(QSize(20, 20))
+        for number, (name, icon) in enumerate(places.ICONS.items(), 1):
+            item = QListWidgetItem(theme.icon(icon), name, self.sidebar)
+            item.setToolTip(f"{name} (Ctrl+{number})")
+        self._stack, self.banners = QStackedWidget(), Banners(desk)
+        self.status = label(wrap=False)
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.status.setContentsMargins(8, 0, 8, 0)
+        self.statusBar().addWidget(self.status, 1)
+        self._lay_out()
+        menus.add_to(self)
+
+        self.watch = Watch(desk, self)
+        self.watch.seen.connect(self._show_overview)
+        self.watch.failed.connect(self.banners.fail)
+        self.sidebar.currentTextChanged.connect(self.go)
+        desk.place_wanted.connect(self.go)
+        desk.demo_wanted.connect(self._start_demo)
+        desk.plan_wanted.connect(lambda toml, target: self.go("Plans").open_plan(toml, target))
+        desk.live_wanted.connect(lambda id_: self.go("Live").show_experiment(id_))
+        desk.resume_wanted.connect(lambda id_: self.go("Live").show_experiment(id_, resume=True))
+        desk.comparison_wanted.connect(lambda ids: self.go("Compare").show_experiments(ids))
+        desk.runs_wanted.connect(lambda id_, runs: self.go("History").show_runs(id_, runs))
+        desk.experiments_changed.connect(self.watch.look)
+        saved = preferences.get(desk.workspace, _GEOMETRY, "")
+        if not self.restoreGeometry(QByteArray.fromBase64(saved.encode())):
+            self.resize(QSize(1360, 860).boundedTo(self.screen().availableSize()))
+        self.go("Targets")
+
+    def _lay_out(self) -> None:
+        right = QVBoxLayout()
+        right.addWidget(self.banners)
+        right.addWidget(self._stack, 1)
+        layout = QHBoxLayout(centre := QWidget())
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.sidebar)
+        layout.addLayout(right, 1)
+        self.setCentralWidget(centre)
+
+    @property
+    def place(self) -> str:
+        return self.sidebar.currentItem().text()
+
+    def go(self, name: str) -> Any:
+        """Gives the page. Each is made when it is first wanted, which keeps the launch quick."""
+        if name not in self._pages:
+            self._pages[name] = places.make(name, self.desk)
+            self._stack.addWidget(self._pages[name])
+        self._stack.setCurrentWidget(self._pages[name])
+        self.sidebar.setCurrentItem(self.sidebar.findItems(name, Qt.MatchFlag.MatchExactly)[0])
+        return self._pages[name]
+
+    def _show_overview(self, overview: Overview) -> None:
+        self.banners.show_overview(overview)
+        running = [f"{e.name} on {e.target}: {e.activity}" for e in overview.at_work]
+        self.status.setText("   |   ".join(running) or "Nothing is running.")
+        if not self._has_looked and overview.at_work and self.place == "Targets":
+            self.desk.live_wanted.emit(overview.at_work[0].id)
+        self._has_looked = True
+        status = overview.statuses.get(self._demo_id or 0)
+        if status and status not in ACTIVE:
+            if status == "completed" and self.place == "Live":
+                self.desk.comparison_wanted.emit([self._demo_id])
+            self._demo_id = None
+
+    def _start_demo(self) -> None:
+        from pgtoll.services import demo
+
+        def started(experiment_id: int) -> None:
+            self._demo_id, self._is_demo_starting = experiment_id, False
+            self.banners.say("")
+            self.desk.experiments_changed.emit()
+            self.desk.live_wanted.emit(experiment_id)
+
+        def failed(error: PgtollError) -> None:
+            self._is_demo_starting = False
+            self.banners.fail(error)
+
+        if not self._is_demo_starting:
+            self._is_demo_starting = True
+            self.banners.say("Starting the sandbox's PostgreSQL…")
+            self.desk.contact(self, lambda: demo.start(self.desk.workspace), started, failed)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if dropped_paths(event):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = dropped_paths(event)
+        for plan in (path for path in paths if path.suffix == ".toml"):
+            self.go("Plans").open_file(plan)
+        if results := [path for path in paths if path.suffix != ".toml"]:
+            self.go("History").import_paths(results)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """Experiments go on without the window."""
+        self.watch.stop()
+        geometry = bytes(self.saveGeometry().toBase64().data()).decode()
+        with suppress(PgtollError):
+            # A full disk must not keep the window from closing.
+            preferences.put(self.desk.workspace, _GEOMETRY, geometry)
+            if "Plans" in self._pages:
+                self._pages["Plans"].remember()
+        super().closeEvent(event)

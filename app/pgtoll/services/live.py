@@ -1,0 +1,131 @@
+"""Follows one experiment in the store, and gives only what is new since the last look."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgtoll.model.experiment import Experiment, LogEntry
+from pgtoll.model.job import Job
+from pgtoll.model.run import Run, Sample
+from pgtoll.services import progress
+from pgtoll.services.progress import Progress
+from pgtoll.services.workspace import Workspace
+
+Rows = NDArray[np.float64]
+
+# A day of samples as Python objects would take hundreds of megabytes.
+_BATCH = 10_000
+_MOST_EARLIER_RUNS = 3
+# The machine and PostgreSQL are read apart, so one's readings may arrive after the other's.
+_LATE_METRICS_MS = 15_000
+
+
+@dataclass
+class Frame:
+    experiment: Experiment
+    log: list[LogEntry]
+    progress: Progress | None = None
+    """Only when the schedule has moved on."""
+    job: Job | None = None
+    runs: list[Run] = field(default_factory=list)
+    """The job's."""
+    is_new_job: bool = False
+    earlier: list[tuple[str, Rows]] = field(default_factory=list)
+    """With a new job: other runs of its case, by variant."""
+    samples: Rows = field(default_factory=lambda: np.empty((0, 3)))
+    """Seconds since measuring began, TPS and latency."""
+    metrics: dict[str, Rows] = field(default_factory=dict)
+    """Seconds and values."""
+
+
+class Feed:
+    """Use it from one thread at a time."""
+
+    def __init__(self, workspace: Workspace, experiment_id: int) -> None:
+        self.experiment_id = experiment_id
+        self.pinned_job_id: int | None = None
+        """To show instead of the one that is running."""
+        self._workspace = workspace
+        self._store = workspace.store
+        self._seen: tuple[int, int | None] | None = None
+        self._state: object = None
+        self._progress: Progress | None = None
+        self._log_id = 0
+        self._job_id: int | None = None
+        self._last_sample: Sample | None = None
+        self._metric_ends_ms: dict[str, int] = {}
+
+    def has_news(self) -> bool:
+        return self._seen != (self._store.database.version(), self.pinned_job_id)
+
+    def look(self) -> Frame:
+        store, pinned = self._store, self.pinned_job_id
+        self._seen = (store.database.version(), pinned)
+        with store.database.read():
+            frame = Frame(
+                store.experiments.get(self.experiment_id),
+                store.experiments.read_log(self.experiment_id, self._log_id),
+            )
+            self._log_id = frame.log[-1].id if frame.log else self._log_id
+            at_hand = store.jobs.first_not_done(self.experiment_id)
+            its_runs = store.runs.of_job(at_hand.id) if at_hand else []
+            statuses = [run.status for run in its_runs]
+            state = (frame.experiment.status, frame.experiment.rounds, at_hand, statuses)
+            if state != self._state or self._progress is None:
+                self._state = state
+                frame.progress = self._progress = progress.of(self._workspace, self.experiment_id)
+            jobs = self._progress.jobs
+            job = frame.job = next((j for j in jobs if j.id == pinned), None) or self._progress.job
+            if job:
+                frame.runs = its_runs if job == at_hand else store.runs.of_job(job.id)
+                self._add_series(frame, job, self._progress)
+        return frame
+
+    def _add_series(self, frame: Frame, job: Job, known: Progress) -> None:
+        run = frame.runs[0] if frame.runs else None
+        if job.id != self._job_id:
+            self._job_id, self._last_sample, self._metric_ends_ms = job.id, None, {}
+            frame.is_new_job = True
+            alike = [r for r in known.runs if run and r.case == run.case and r.job_id < job.id]
+            latest = {each.variant: each for each in alike if each.sample_count}
+            for each in sorted(latest.values(), key=lambda r: r.id)[-_MOST_EARLIER_RUNS:]:
+                frame.earlier.append((each.variant, self._samples(each, job, None)[0]))
+        if run:
+            frame.samples, self._last_sample = self._samples(run, job, self._last_sample)
+        frame.metrics = self._metrics(job)
+
+    def _samples(self, run: Run, job: Job, after: Sample | None) -> tuple[Rows, Sample | None]:
+        warmup_ms = 1000 * job.spec.parameters.get("warmup_s", 0)
+        pieces = [np.empty((0, 3))]
+        while batch := self._store.series.samples(run.id, after, _BATCH):
+            rows = np.array(batch, dtype=np.float64)
+            # A warm-up can run over its time, but must stay left of the measurement.
+            rows[:, 0] = (
+                np.where(rows[:, 3], np.minimum(rows[:, 0] - warmup_ms, 0), rows[:, 0]) / 1000
+            )
+            pieces.append(rows[:, :3])
+            after = batch[-1]
+            if len(batch) < _BATCH:
+                break
+        return np.concatenate(pieces), after
+
+    def _metrics(self, job: Job) -> dict[str, Rows]:
+        ends_ms = self._metric_ends_ms
+        after_ms = None
+        if ends_ms:
+            after_ms = max(min(ends_ms.values()), max(ends_ms.values()) - _LATE_METRICS_MS)
+        pieces: dict[str, list[Rows]] = defaultdict(list)
+        while batch := self._store.series.metrics(job.id, after_ms, _BATCH):
+            new: dict[str, list[tuple[float, float]]] = defaultdict(list)
+            for name, offset_ms, value in batch:
+                if offset_ms > ends_ms.get(name, offset_ms - 1):
+                    ends_ms[name] = offset_ms
+                    new[name].append((offset_ms / 1000, value))
+            for name, points in new.items():
+                pieces[name].append(np.array(points))
+            if len(batch) < _BATCH:
+                break
+            after_ms = batch[-1].offset_ms - 1
+        return {name: np.concatenate(each) for name, each in pieces.items()}
