@@ -41,6 +41,9 @@ def test_pages_follow_each_other(workspace, three):
     first = history.search(workspace, ExperimentFilter(), limit=2)
     rest = history.search(workspace, ExperimentFilter(), first[-1], limit=2)
     assert [each.id for each in first + rest] == [3, 2, 1]
+    first = history.search(workspace, ExperimentFilter(), limit=2, pinned_id=1)
+    rest = history.search(workspace, ExperimentFilter(), first[-1], limit=2, pinned_id=1)
+    assert [each.id for each in first + rest] == [1, 3, 2]
     experiment_id, runs = study(workspace, {"off": 1, "pti": 0.9}), []
     wanted = RunFilter(variant="pti")
     while page := history.page_of_runs(workspace, experiment_id, wanted, *runs[-1:], limit=2):

@@ -44,13 +44,15 @@ class Schedulers:
 
 
 @pytest.fixture
-def schedulers(tmp_path, monkeypatch):
+def schedulers(tmp_path):
     folder = tmp_path / "schedulers"
     folder.mkdir()
     programs = {"crontab": _CRONTAB, "systemctl": _SYSTEMCTL, "loginctl": "echo Linger=no"}
     for name, script in programs.items():
         (folder / name).write_text(f"#!/bin/sh\nhere={shlex.quote(str(folder))}\n{script}")
         (folder / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(folder))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
-    return Schedulers(folder)
+    # Undone here, since other fixtures need the real PATH to clear up.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder))
+        patch.setenv("XDG_CONFIG_HOME", str(folder))
+        yield Schedulers(folder)

@@ -60,11 +60,13 @@ def search(
     pinned_id: int | None = None,
 ) -> list[Experiment]:
     """One page, newest first. A pinned experiment that is not on the first page leads it."""
-    found = workspace.store.history.experiments(wanted, limit, after.id if after else None)
-    if after is None and pinned_id is not None and all(each.id != pinned_id for each in found):
+    found = workspace.store.history.experiments(wanted, limit + 1, after.id if after else None)
+    if after is not None:
+        found = [each for each in found if each.id != pinned_id]
+    elif pinned_id is not None and all(each.id != pinned_id for each in found[:limit]):
         with suppress(InputError):
             found.insert(0, workspace.store.experiments.get(pinned_id))
-    return found
+    return found[:limit]
 
 
 def targets_and_tags(workspace: Workspace) -> tuple[list[str], list[str]]:

@@ -53,6 +53,15 @@ def test_the_runs_of_a_paste_can_be_named_one_by_one(user):
     assert finish(user, dialog) == [("off", 100), ("on", 90)]
 
 
+def test_results_pasted_into_the_search_are_imported(user):
+    search = user.open().experiments.search
+    for text in ("a word", "value\n7\n"):
+        QApplication.clipboard().setText(text)
+        user.qtbot.keyClick(search, Qt.Key.Key_V, Qt.KeyboardModifier.ControlModifier)
+    assert search.text() == "a word"
+    assert finish(user, user.dialog()) == [("imported", 7)]
+
+
 def test_a_bad_file_or_time_holds_the_import_until_it_is_mended(user, tmp_path):
     (tmp_path / "good.csv").write_text("value\n5\n")
     (tmp_path / "bad.csv").write_text("value\n1\nfast\n")
