@@ -10,8 +10,11 @@ clock() { cut -d. -f1 /proc/uptime 2>/dev/null || date +%s; }
 # One change or restore at a time.
 take_turn() { exec 9>> turn; ! command -v flock > /dev/null || flock 9; }
 
-# as USER COMMAND. What it starts must not inherit the turn.
+# as USER COMMAND. What it starts must not inherit the turn. The added `exit` keeps the command
+# from replacing su's session leader, for which setsid would fork and not wait.
 as() {
+    set -- "$1" "$2
+exit"
     if [ "$1" = "$(id -un)" ]; then (cd / && exec /bin/sh -c "$2") 9>&-
     else (cd / && exec su -s /bin/sh "$1" -c "$2") 9>&-; fi
 }
@@ -76,7 +79,7 @@ quietly() {
 # These three take NAME USER COMMAND. An apply command that fails half-way is undone too.
 own_command() {
     limit=; ! command -v timeout > /dev/null || limit='timeout --foreground 600'
-    quietly "$2" "$(command -v setsid) $limit /bin/sh -ec $(quoted "$3")"
+    quietly "$2" "umask 022; $(command -v setsid) $limit /bin/sh -ec $(quoted "$3")"
 }
 run_apply_command() { : > "pending-$1" && own_command "$@"; }
 run_restore_command() {

@@ -38,7 +38,7 @@ fi
 undo_values_in_any_order
 if [ -e restart-wanted ]; then
     say "Restarting PostgreSQL"
-    ! postgres_runs || stop_postgres || failed "stop PostgreSQL"
+    ! postgres_runs || stop_postgres || ! postgres_runs || failed "stop PostgreSQL"
 fi
 if [ -e restart-wanted ] || [ -e booted ]; then
     postgres_runs || start_postgres

@@ -42,11 +42,10 @@ class Rig:
         assert self.guest.run(STATE).splitlines() == self._found.splitlines()
         assert not self.store.journal.unrestored()
 
-    def assert_as_found_but_for_the_lease_log(self):
-        """Only pgtoll clears away its own folder and lock."""
+    def assert_as_found_but_for(self, *paths):
+        """For what an experiment keeps on the target until it has ended."""
         lines = self.guest.run(STATE).splitlines()
-        own = ("/var/lib/pgtoll", "/var/tmp/pgtoll")
-        kept = [line for line in lines if not any(path in line for path in own)]
+        kept = [line for line in lines if not any(path in line for path in paths)]
         assert kept == self._found.splitlines()
 
     def boot_id(self):

@@ -78,6 +78,9 @@ def test_a_killed_runner_and_then_target_restore(lab):
     assert "restore" in lab.cli("target", "remove", "lab", "--yes", status=2).stderr.lower()
 
     lab.cli("target", "restore", "lab", "--yes")
+    lab.assert_as_found_but_for("/var/tmp/pgtoll")
+    assert lab.cli.json("target", "list")[-1]["unrestored"] == []
+    lab.cli("stop", "lab")
 
 
 def test_the_lease_alone_restores_and_resume_applies_the_variant_again(lab):
@@ -92,7 +95,7 @@ def test_the_lease_alone_restores_and_resume_applies_the_variant_again(lab):
     assert "The lease has expired" in lab.guest.run("sudo cat /var/lib/pgtoll/log")
     lab.guest.wait_until("! sudo test -e /var/lib/pgtoll/armed")
     assert lab.boot_id() != first_boot
-    lab.assert_as_found_but_for_the_lease_log()
+    lab.assert_as_found_but_for("/var/lib/pgtoll", "/var/tmp/pgtoll")
 
     lab.cli("resume", "lab", "--yes")
     [(_, seen, _)] = lab.measured()

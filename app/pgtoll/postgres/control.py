@@ -17,6 +17,9 @@ PATIENCE_S = 1800
 """A shutdown checkpoint or a recovery can take this long."""
 
 _SAME_START_S = 60
+_NOT_STOPPED, _NOT_PREPARED = 91, 92
+# Keeps a command from replacing su's session leader, for which setsid would fork and not wait.
+_WAIT = "\nexit"
 _START_TIME = "SELECT extract(epoch FROM pg_postmaster_start_time())::float8"
 _SURVEY = r"""
 cd {data} && pid=$(sed -n 1p postmaster.pid) || exit
@@ -146,17 +149,31 @@ async def restart(site: Site, control: Control | None = None, *, between: str = 
     if control.supervisor:
         raise PgtollError(supervised_text(control, site.target.name))
     server = await site.server()
-    before = None
+    before, stop = None, ":"
     if await is_running(site, control):
         before = await (await site.wait_for_server(PATIENCE_S)).value(_START_TIME)
-        server.close()
-        shell = await site.host.as_user(control.user)
-        await shell.check(_quietly(control.stop), "stop PostgreSQL", timeout_s=PATIENCE_S)
-    try:
-        if between:
-            await (await site.host.as_user("root")).check(between, "prepare the restart")
-    finally:
-        await start(site, control)
+        stop = control.stop
+    server.close()
+    user = "root" if between else control.user
+
+    def as_its_user(command: str) -> str:
+        su = "/bin/sh" if user == control.user else f"su -s /bin/sh {quote(control.user)}"
+        return f"{su} -c {quote(command + _WAIT)}"
+
+    # One script, so that a link lost half-way cannot leave the server stopped.
+    script = (
+        f"{as_its_user(stop)} || exit {_NOT_STOPPED}\n"
+        f"({between or ':'}\n); status=$(($? ? {_NOT_PREPARED} : 0))\n"
+        f"{as_its_user(control.start)}; exit $status"
+    )
+    shell = await site.host.as_user(user)
+    output = await shell.run(_quietly(script), timeout_s=2 * PATIENCE_S)
+    said = output.errors.strip() or "it failed without a word"
+    if output.status == _NOT_STOPPED:
+        raise PgtollError(f"Cannot stop PostgreSQL on {site.target.name}: {said}")
+    await _wait_for_answer(site, control, output.errors)
+    if output.status:
+        raise PgtollError(f"Cannot prepare the restart on {site.target.name}: {said}")
     if await (await site.server()).value(_START_TIME) == before:
         raise PgtollError(
             f"PostgreSQL on {site.target.name} was not restarted by `{control.stop}` and "
@@ -180,11 +197,15 @@ async def is_running(site: Site, control: Control) -> bool:
 async def start(site: Site, control: Control) -> None:
     """Starts it unless it is running, and waits until it answers."""
     assert site.host
-    owner = await site.host.as_user(control.owner)
     said = ""
     if not await is_running(site, control):
         shell = await site.host.as_user(control.user)
         said = (await shell.run(_quietly(control.start), timeout_s=PATIENCE_S + 60)).errors
+    await _wait_for_answer(site, control, said)
+
+
+async def _wait_for_answer(site: Site, control: Control, said: str) -> None:
+    assert site.host
     for _ in range(PATIENCE_S // 5):
         # A start command may return before the server has written its pid.
         try:
@@ -201,6 +222,7 @@ async def start(site: Site, control: Control) -> None:
             break
     if control.log:
         complaints = f"tail -n 20 {quote(control.log)} | grep -E 'FATAL|PANIC' | tail -n 1"
+        owner = await site.host.as_user(control.owner)
         said = (await owner.run(complaints)).text.strip() or said
     raise PgtollError(
         f"PostgreSQL on {site.target.name} does not start: {said.strip() or 'see its log'}"
@@ -208,9 +230,12 @@ async def start(site: Site, control: Control) -> None:
 
 
 def _quietly(command: str) -> str:
-    """A server that inherited the shell's streams would write into later commands' output."""
+    """A server that inherited the shell's streams would write into later commands' output.
+
+    In a session of its own, the command also outlasts a cancelled call.
+    """
     return (
         "cd /; said=$(mktemp) || said=/dev/null\n"
-        f'/bin/sh -c {quote(command)} > "$said" 2>&1; status=$?\n'
+        f'$(command -v setsid) /bin/sh -c {quote(command + _WAIT)} > "$said" 2>&1; status=$?\n'
         'tail -n 5 "$said" >&2; [ -f "$said" ] && rm -f "$said"; exit $status'
     )

@@ -11,7 +11,13 @@ from contextlib import asynccontextmanager, suppress
 
 from pgtoll.hosts.session import SudoError
 from pgtoll.hosts.shell import Shell
-from pgtoll.model.errors import LinkLostError, LoginRefusedError, NeedsAnswerError, PgtollError
+from pgtoll.model.errors import (
+    LinkLostError,
+    LoginRefusedError,
+    NeedsAnswerError,
+    PgtollError,
+    ServerDownError,
+)
 from pgtoll.model.finding import Command, Effect, Finding
 from pgtoll.model.plan import Plan, Variant
 from pgtoll.postgres import control
@@ -81,7 +87,10 @@ class Switcher:
     async def drift(self, variant: Variant) -> list[str]:
         """For the end of a job: how the target has ceased to be in the variant, if it has."""
         prepared = await self._prepare()
-        return await self._failures(variant, prepared) if prepared.keeper else []
+        try:
+            return await self._failures(variant, prepared) if prepared.keeper else []
+        except ServerDownError:
+            return ["PostgreSQL does not answer, so its settings cannot be verified"]
 
     async def restore(self) -> None:
         """Another experiment's changes are left alone: its runner may be at work."""
@@ -144,7 +153,7 @@ class Switcher:
             undo = prepared.model_dump(mode="json")
             self._store.journal.add(self._name, self._uid, disclosure.summary(prepared), undo)
             self._say(f"Writing {keeper.restore_path} and starting the lease")
-            await keeper.set_up(self._host, self._uid)
+            await keeper.set_up(self._host)
         await self._finish_reboot()
         token = hashlib.sha256(f"{round} {variant.name}".encode()).hexdigest()
         if (
@@ -164,8 +173,9 @@ class Switcher:
         async with self._renewing(keeper):
             await self._undo_last_variant(prepared, keeper)
             # Before the change, so that restore.sh knows of it whenever it runs.
-            for need in {"reload", "restart"}.intersection(change.needs):
-                await keeper.run(self._host, f": > {need}-wanted", "note the change")
+            for need in ("reload", "restart"):
+                if prepared.needs(need):
+                    await keeper.run(self._host, f": > {need}-wanted", "note the change")
             await self._run(keeper, change, "files")
         if prepared.boot_method:
             await self._boot(variant, prepared, keeper)
@@ -254,7 +264,7 @@ class Switcher:
             failures += await kind.failures(value, self._site, prepared.before, now)
         if prepared.boot_method and ONE_SHOT_MARK not in (now.kernel.cmdline or ""):
             failures.append("the machine has been booted into its default entry")
-        return failures + await way_back.left_over(self._site, prepared, variant)
+        return failures + await way_back.left_over(self._site, prepared, variant, now)
 
     @asynccontextmanager
     async def _renewing(self, keeper: Keeper) -> AsyncIterator[None]:

@@ -62,6 +62,7 @@ def _function(name: str, lines: Sequence[str]) -> str:
 class Keeper(Frozen):
     """Fit for the journal: it holds paths and commands, and no file's content."""
 
+    experiment_uid: str
     folder: str
     user: str
     """Owns the folder and runs everything in it."""
@@ -139,9 +140,9 @@ class Keeper(Frozen):
         seconds = round(planned_s) + self.grace_s
         return f'echo "$(boot_id) $(($(clock) + {seconds}))" > "new.$$" && mv "new.$$" deadline'
 
-    async def set_up(self, host: Shell, experiment_uid: str) -> None:
+    async def set_up(self, host: Shell) -> None:
         """Ends only when the lease is seen running. It can be repeated after a lost link."""
-        uid = quote(experiment_uid)
+        uid = quote(self.experiment_uid)
         lines = [
             self._prelude(),
             f"umask 077; {private_folder(self.folder)}",
@@ -163,7 +164,8 @@ class Keeper(Frozen):
 
     async def run(self, host: Shell, script: str, doing: str, *, alone: bool = True) -> str:
         """Runs a script in the folder, provided that the lease still holds."""
-        held = f"[ -e armed ] && [ ! -e expired ] && [ ! -e ending ] || exit {_LEASE_GONE}"
+        held = f'[ "$(cat armed 2>/dev/null)" = {quote(self.experiment_uid)} ] && '
+        held += f"[ ! -e expired ] && [ ! -e ending ] || exit {_LEASE_GONE}"
         turn = "take_turn" if alone else ""
         guarded = (
             f'{self._prelude()}umask 077; cd "$here" 2>/dev/null || exit {_LEASE_GONE}\n'
@@ -192,6 +194,7 @@ class Keeper(Frozen):
         """Runs restore.sh, which goes on if the link drops. `between` leaves the lease in place."""
         script = (
             f"cd {quote(self.folder)} 2>/dev/null && [ -e restore.sh ] || exit 0\n"
+            f'[ ! -e armed ] || [ "$(cat armed)" = {quote(self.experiment_uid)} ] || exit 0\n'
             "umask 077; : >> log; before=$(wc -l < log)\n"
             f"$(command -v setsid) /bin/sh ./restore.sh {between} >> log 2>&1 &\n"
             "wait $!; status=$?\n"
@@ -217,6 +220,20 @@ class Keeper(Frozen):
         folder = quote(self.folder)
         shell = await host.as_user(self.user)
         await shell.check(f"[ -e {folder}/armed ] || rm -rf -- {folder}", f"remove {self.folder}")
+
+
+def own_folder(work_dir: str, experiment_uid: str) -> str:
+    """For a lease without systemd."""
+    return f"{work_dir}/pgtoll-restore-{experiment_uid}"
+
+
+async def armed_folders(host: Shell, work_dir: str) -> list[str]:
+    """Those of any experiment, from any computer, that has yet to put the machine back."""
+    places = f"{SYSTEM_FOLDER}/armed {own_folder(quote(work_dir), '*')}/armed"
+    return [
+        path.removesuffix("/armed")
+        for path in (await host.run(f"ls -d {places}")).text.splitlines()
+    ]
 
 
 def _complaint(earlier: Sequence[str]) -> str:

@@ -14,7 +14,7 @@ from pgtoll.postgres.site import Site
 from pgtoll.switches import boot, settings
 from pgtoll.switches.boot_facts import read_boot_facts
 from pgtoll.switches.change import Change, Frozen, Need, RefusedError, Step
-from pgtoll.switches.keeper import SYSTEM_FOLDER, Keeper
+from pgtoll.switches.keeper import SYSTEM_FOLDER, Keeper, armed_folders, own_folder
 from pgtoll.switches.kind import Survey, root_shell
 from pgtoll.switches.kinds import KINDS, problems, reboot_count, switches_of
 from pgtoll.switches.setting_values import amount
@@ -101,6 +101,12 @@ class _Preparer:
         whole = sum(self.changes.values(), Change())
         if not whole.steps and not whole.needs:
             return Preparation(changes=self.changes)
+        if armed := await armed_folders(self._site.near, self._site.target.work_dir):
+            raise RefusedError(
+                "unrestored",
+                f"{self._site.target.name} still holds another experiment's changes.",
+                f"Wait for its lease, or run {armed[0]}/restore.sh there.",
+            )
         has_postgres = await self._has_postgres()
         method = None
         kept: tuple[Step, ...] = ()
@@ -207,8 +213,13 @@ class _Preparer:
         users = set(whole.users)
         if control and (reboots or "restart" in whole.needs):
             users |= {control.user, control.owner}
+        login = await site.host.user_name()
+        if control and control.unit and login != control.owner and not site.target.system_user:
+            users.add(
+                "root"
+            )  # It was needed to see the data folder, and its lease outlasts a boot.
         # Root only where one lesser user cannot do it all.
-        user = users.pop() if len(users) == 1 and await site.host.user_name() != "root" else "root"
+        user = users.pop() if len(users) == 1 and login != "root" else "root"
         shell = await site.host.as_user(user)
         by_systemd = reboots or (
             user == "root"
@@ -217,7 +228,8 @@ class _Preparer:
             and not (await shell.run("[ -d /run/systemd/system ]")).status
         )
         return Keeper(
-            folder=SYSTEM_FOLDER if by_systemd else f"{site.target.work_dir}/pgtoll-restore-{uid}",
+            folder=SYSTEM_FOLDER if by_systemd else own_folder(site.target.work_dir, uid),
+            experiment_uid=uid,
             user=user,
             by_systemd=by_systemd,
             grace_s=site.target.lease_grace_s,

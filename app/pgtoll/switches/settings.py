@@ -17,6 +17,7 @@ from pgtoll.switches.setting_values import Setting, as_text, file_line
 _NAME = re.compile(r"[a-z_][\w$]*(\.[a-z_][\w$]*)*", re.I | re.A)
 _NEEDS: dict[str, Need] = {"postmaster": "restart", "sighup": "reload"}
 _WAYS_IN = re.compile(r"port|listen_addresses|unix_socket_.*|data_directory|.*_file|include.*")
+_SHOWN_OTHERWISE = ("archive_command", "datestyle", "default_text_search_config")
 _RISKY = ("fsync", "full_page_writes")
 _ROWS = """
 SELECT lower(name), setting, current_setting(name), unit, context, vartype, source,
@@ -202,7 +203,7 @@ async def unapplied_edits(site: Site) -> list[str]:
         if name not in in_files:
             edited += [name] if row.source == "configuration file" else []
         elif row.source == "default" or (
-            row.source == "configuration file" and row.vartype != "string"
+            row.source == "configuration file" and name not in _SHOWN_OTHERWISE
         ):
             edited += [] if row.equals(in_files[name]) else [name]
     return sorted({name for name in edited if name})

@@ -35,6 +35,13 @@ def lost(
     mitigations: Sequence[str], before: Snapshot, now: Snapshot, spared: Collection[str] = ()
 ) -> list[str]:
     """Those that were to stay on and did not. Another kernel may not know them at all."""
+    entries = [catalogue().mitigations[name] for name in mitigations]
+    files = {file for entry in entries for file in entry.files} & {*now.vulnerabilities}
+    # Where the machine's own arguments had them all off, at least one must have come on.
+    was_on = any(profiles.running_files(entry, before) for entry in entries)
+    is_on = any(profiles.running_files(entry, now) for entry in entries)
+    if files and files.isdisjoint(spared) and not was_on and not is_on:
+        return [f"none of {', '.join(sorted(files))} is mitigated"]
     return [
         f"{file} was to stay mitigated, but says “{entry.text}”"
         for name in mitigations

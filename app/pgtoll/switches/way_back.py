@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from pgtoll.analysis.differences import differences
 from pgtoll.model.errors import LinkLostError, PgtollError, ServerDownError
 from pgtoll.model.plan import Variant
+from pgtoll.model.snapshot import Snapshot
 from pgtoll.postgres.site import Site
 from pgtoll.store.store import Store
 from pgtoll.switches import waiting
 from pgtoll.switches.keeper import REBOOTING, Keeper, Outcome
 from pgtoll.switches.kinds import KINDS, switches_of
 from pgtoll.switches.preparation import Preparation, Reading
+from pgtoll.switches.profiles import is_running
 
 Say = Callable[[str], object]
 
@@ -72,11 +74,9 @@ async def _not_as_found(site: Site, prepared: Preparation) -> list[str]:
     left = []
     if prepared.boot_method:
         before, now = prepared.before, await site.snapshot(with_postgres=False)
-        for found in differences(before, now):
-            # A line's tail changes by itself, when KVM is first used for instance.
-            states = [s.vulnerabilities.get(found.name) for s in (before, now)]
-            if found.area == "kernel" or len({entry and entry.state for entry in states}) > 1:
-                left.append(f"{found.name} was {found.before} and is {found.after}")
+        kernel = [found for found in differences(before, now) if found.area == "kernel"]
+        left = [f"{found.name} was {found.before} and is {found.after}" for found in kernel]
+        left += _other_states(before, now)
     if prepared.has_postgres:
         try:
             await site.wait_for_server(_SERVER_S)
@@ -88,12 +88,26 @@ async def _not_as_found(site: Site, prepared: Preparation) -> list[str]:
     return list(dict.fromkeys(left))
 
 
-async def left_over(site: Site, prepared: Preparation, variant: Variant) -> list[str]:
+def _other_states(before: Snapshot, now: Snapshot) -> list[str]:
+    """A line's tail changes by itself, when KVM is first used for instance."""
+    return [
+        f"{file} was {entry.text} and is {other.text if other else 'not reported'}"
+        for file, entry in before.vulnerabilities.items()
+        if (other := now.vulnerabilities.get(file)) is None
+        or is_running(other) != is_running(entry)
+    ]
+
+
+async def left_over(
+    site: Site, prepared: Preparation, variant: Variant, now: Snapshot
+) -> list[str]:
     """What other variants change, and this one must have as it was found."""
     own = [kind.key for kind, _ in switches_of(variant)]
     # Kernel arguments, and the plan's own commands, may change anything.
-    if prepared.boot_method or "commands" in own:
+    if "commands" in own or any(KINDS[key].reboots for key in own):
         return []
+    if prepared.boot_method:
+        return [] if {"debugfs", "smt"} & {*own} else _other_states(prepared.before, now)
     # SMT decides which CPUs have a governor at all.
     own += ["governor"] if "smt" in own else []
     return await _changed(site, [each for each in prepared.readings if each.key not in own])

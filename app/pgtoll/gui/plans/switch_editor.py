@@ -18,6 +18,11 @@ from pgtoll.services import switches
 _ALWAYS_SHOWN = ("profile", "kernel_args", "settings")
 
 
+def _sentence(problem: Problem) -> str:
+    name = str(problem.path[-1]) if len(problem.path) > 1 else ""
+    return problem.message if name in problem.message else f"{name}: {problem.message}"
+
+
 class _Row:
     """A switch's title, its field, and what there is to say about its value."""
 
@@ -139,11 +144,7 @@ class SwitchEditor(QWidget):
                 action.triggered.connect(lambda _=False, key=key: self._open(key))
             each.hint.setText(switches.hint(key, value, target, snapshot))
             each.hint.setVisible(bool(each.hint.text()))
-            wrong = [
-                ": ".join([*map(str, problem.path[1:]), problem.message]).removeprefix(": ")
-                for problem in self._problems
-                if problem.path[0] == key
-            ]
+            wrong = [_sentence(problem) for problem in self._problems if problem.path[0] == key]
             if wrong or (why_not and value is not None):
                 each.notice.say("\n".join(wrong) or why_not or "", "bad")
             else:

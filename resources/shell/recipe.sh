@@ -1,0 +1,183 @@
+# Runs a recipe. The job's script defines the parameters, a function recipe_PHASE for each phase,
+# pgtoll_job and pgtoll_unprivileged; then it reads this file and calls pgtoll_main.
+
+pgtoll_folder=$PWD
+SCRATCH=$PWD/scratch
+
+# timed NAME COMMAND...: runs the command, and prints "NAME took 12.345 ms".
+timed() {
+    pgtoll_name=$1
+    shift
+    pgtoll_begin=$(pgtoll_now_us)
+    "$@"
+    pgtoll_took "$pgtoll_name" "$pgtoll_begin"
+}
+
+pgtoll_took() {
+    set -- "$1" $(($(pgtoll_now_us) - $2))
+    printf '\n%s took %d.%03d ms\n' "$1" $(($2 / 1000)) $(($2 % 1000))
+}
+
+pgtoll_now_us() {
+    set -- "$(date +%s%N)"
+    case $1 in
+    ???????????????????) echo "${1%???}" ;;
+    *) perl -MTime::HiRes=time -e 'printf "%.0f\n", time * 1e6' ;;
+    esac
+}
+
+pgtoll_has() { command -v "recipe_$1" > /dev/null; }
+# The newline ends whatever line a program left open.
+pgtoll_stage() { printf '\npgtoll: stage %s\n' "$1"; }
+
+# What the recipe started. A daemon leaves the process group, and then either closes the files
+# that it inherited or writes its title over its environment, so both are marked.
+pgtoll_processes() {
+    {
+        grep -lsaF "PGTOLL_JOB=$pgtoll_job." /proc/[0-9]*/environ || :
+        for pgtoll_each in /proc/[0-9]*/fd/6; do
+            if [ "$pgtoll_each" -ef "$pgtoll_folder/begun" ]; then echo "$pgtoll_each"; fi
+        done
+    } | cut -d / -f 3 | sort -u
+}
+
+pgtoll_end_processes() {
+    pgtoll_left=$(pgtoll_processes)
+    [ -n "$pgtoll_left" ] || return 0
+    kill -TERM $pgtoll_left 2> /dev/null
+    for pgtoll_try in $(seq 40); do
+        sleep 0.05
+        pgtoll_left=$(pgtoll_processes)
+        [ -n "$pgtoll_left" ] || return 0
+        [ "$pgtoll_try" -lt 30 ] || kill -KILL $pgtoll_left 2> /dev/null
+    done
+}
+
+# Below the range from which the kernel gives ports to clients.
+pgtoll_free_port() {
+    cat /proc/net/tcp /proc/net/tcp6 2> /dev/null | awk -v port=$((20000 + $$ % 10000)) '
+        { taken[substr($2, index($2, ":") + 1)] = 1 }
+        END { while (sprintf("%04X", port) in taken) port++; print port }'
+}
+
+# Another program may have taken the port meanwhile, and must never get the load.
+pgtoll_listens() {
+    for pgtoll_socket in $(cat /proc/net/tcp /proc/net/tcp6 2> /dev/null |
+        awk -v port="$PORT" '$4 == "0A" && $2 ~ sprintf(":%04X$", port) { print $10 }'); do
+        for pgtoll_pid in $(pgtoll_processes); do
+            ls -l "/proc/$pgtoll_pid/fd" 2> /dev/null | grep -qF "socket:[$pgtoll_socket]" && return
+        done
+    done
+    return 1
+}
+
+pgtoll_server_failed() {
+    echo "The server $1."
+    tail -n 20 "$TMPDIR/server.log"
+    exit 1
+}
+
+pgtoll_start_server() {
+    recipe_server > "$TMPDIR/server.log" 2>&1 &
+    pgtoll_server=$!
+    pgtoll_deadline=$(($(date +%s) + 120))
+    until if pgtoll_has ready; then (recipe_ready) > /dev/null 2>&1; else pgtoll_listens; fi; do
+        kill -0 $pgtoll_server 2> /dev/null || pgtoll_server_failed "ended before it was ready"
+        [ "$(date +%s)" -lt $pgtoll_deadline ] || pgtoll_server_failed "was not ready in 2 minutes"
+        sleep 0.1
+    done
+}
+
+pgtoll_enter() {
+    cd "$SCRATCH" || exit
+    export TMPDIR="$SCRATCH/.tmp"
+    if [ -n "$pgtoll_as_nobody" ]; then export HOME="$TMPDIR" USER=nobody LOGNAME=nobody; fi
+    set -e
+    pgtoll_environment
+}
+
+pgtoll_measure() {
+    mkdir "$SCRATCH/.tmp" || exit
+    pgtoll_stage setup
+    pgtoll_enter
+    if pgtoll_has version; then
+        printf 'pgtoll: version %s\n' "$(recipe_version 2>&1 | head -n 1)"
+    fi
+    PORT=$(pgtoll_free_port)
+    if pgtoll_has setup; then recipe_setup; fi
+    if pgtoll_has server; then
+        pgtoll_stage server
+        pgtoll_start_server
+    fi
+    if pgtoll_has warmup; then
+        pgtoll_stage warm-up
+        (recipe_warmup)
+    fi
+    pgtoll_stage command
+    pgtoll_start=$(pgtoll_now_us)
+    (recipe_command)
+    pgtoll_took pgtoll: "$pgtoll_start"
+    if pgtoll_has server; then
+        kill -0 $pgtoll_server 2> /dev/null || pgtoll_server_failed "ended during the run"
+    fi
+}
+
+# setpriv, unlike su, keeps its command in the job's process group.
+pgtoll_phase() {
+    if [ -z "$pgtoll_unprivileged" ] || [ "$(id -u)" != 0 ]; then
+        /bin/sh ./script "$1"
+    elif command -v setpriv > /dev/null; then
+        setpriv --reuid=65534 --regid=65534 --clear-groups /bin/sh ./script "$1" nobody
+    else
+        chroot --skip-chdir --userspec=65534:65534 --groups= / /bin/sh ./script "$1" nobody
+    fi
+}
+
+# Safe to repeat: the runner calls it again for a job that was killed.
+pgtoll_finish() {
+    [ -e begun ] && [ ! -e finished ] || return 0
+    pgtoll_stage teardown
+    pgtoll_torn=0
+    if pgtoll_has teardown && ! pgtoll_phase teardown; then
+        printf '\npgtoll: teardown failed\n'
+        pgtoll_torn=1
+    fi
+    pgtoll_end_processes
+    rm -rf "$SCRATCH" 2> /dev/null || { chmod -R u+rwX "$SCRATCH"; rm -rf "$SCRATCH"; }
+    : > finished
+    return $pgtoll_torn
+}
+
+# Stop leaves too little time for a teardown, so the runner sees to that. At a time limit the
+# runner may be away.
+pgtoll_interrupted() {
+    trap '' TERM
+    if [ -e timed_out ]; then pgtoll_finish; else pgtoll_end_processes; fi
+    exit 143
+}
+
+pgtoll_run() {
+    mkdir "$SCRATCH" && : > begun || exit
+    if [ -n "$pgtoll_unprivileged" ] && [ "$(id -u)" = 0 ]; then
+        chmod o+x . .. && chmod o+r script harness && chown 65534:65534 "$SCRATCH" || exit
+    fi
+    trap pgtoll_interrupted TERM
+    (
+        export PGTOLL_JOB="$pgtoll_job."
+        pgtoll_phase measure
+    ) 6< begun &
+    wait $!
+    pgtoll_status=$?
+    pgtoll_finish
+    exit $pgtoll_status
+}
+
+pgtoll_main() {
+    pgtoll_as_nobody=${2-}
+    case ${1-run} in
+    run) pgtoll_run ;;
+    measure) pgtoll_measure ;;
+    teardown) pgtoll_enter; recipe_teardown ;;
+    finish) pgtoll_finish ;;
+    esac < /dev/null
+}

@@ -1,0 +1,3 @@
+from support.stand_in import machine
+
+__all__ = ["machine"]
