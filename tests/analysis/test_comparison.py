@@ -89,6 +89,11 @@ def test_an_outlier_is_flagged_and_kept():
     assert any("Round 5 of “b” is an outlier" in text for text in row.warnings)
 
 
+def test_results_that_do_not_vary_are_doubted():
+    row = only_row(side("a", [10, 10, 10]), side("b", [9, 9, 9]))
+    assert "do not vary at all" in row.warnings[0]
+
+
 def test_zero_gives_no_ratio_rather_than_a_flattering_one():
     row = only_row(side("a", STEADY), side("b", [100, 101, 0, 100, 102]))
     assert (row.estimate, row.verdict) == (None, "inconclusive")
@@ -100,7 +105,8 @@ def test_zero_gives_no_ratio_rather_than_a_flattering_one():
     [
         (
             scaled(0.9),
-            "“b” is 10.0% slower than “a” on select-only scale=100 clients=16 (95% interval −10.2% to −9.8%; 5 rounds).",
+            "“b” is 10.0% slower than “a” on select-only scale=100 clients=16 "
+            "(95% interval −10.2% to −9.8%; 5 rounds).",
         ),
         (scaled(1.2), "“b” is 20.0% faster than “a”"),
         (scaled(40), "“b” is 40 times as fast as “a”"),
@@ -124,6 +130,7 @@ def test_the_headline_is_the_geometric_mean_and_names_the_worst_case():
     (mean,) = comparison.summaries
     assert mean.estimate.value == pytest.approx(geometric_mean(ratios.values()), abs=1e-4)
     assert mean.estimate.n == 5
+    assert mean.value / mean.baseline_value == pytest.approx(mean.estimate.value)
     answer = wording.answer(comparison)
     assert "over 3 cases (analytics) by their geometric mean" in answer
     assert "worst case is analytics scale=1 q01, at −50.0%" in answer

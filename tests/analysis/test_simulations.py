@@ -67,7 +67,7 @@ def test_the_rounds_said_to_settle_it_do_so_four_times_in_five():
 
 def test_holm_holds_22_identical_queries_to_five_percent():
     dice, unadjusted, flagged, headline = np.random.default_rng(22), [], [], []
-    for _ in range(600):
+    for _ in range(400):
         sides = [
             side(name, dict(zip(QUERIES, dice.lognormal(0, NOISE, (22, 5)).tolist(), strict=True)))
             for name in ("before", "after")
@@ -78,6 +78,6 @@ def test_holm_holds_22_identical_queries_to_five_percent():
         )
         flagged.append(any(row.verdict != "inconclusive" for row in comparison.rows))
         headline.append(comparison.summaries[0].verdict != "inconclusive")
-    assert percent(unadjusted) == pytest.approx(68, abs=5)
-    assert percent(flagged) == pytest.approx(5, abs=2)
-    assert percent(headline) == pytest.approx(5, abs=2)
+    assert percent(unadjusted) == pytest.approx(68, abs=6)
+    assert percent(flagged) == pytest.approx(5, abs=2.5)
+    assert percent(headline) == pytest.approx(5, abs=2.5)

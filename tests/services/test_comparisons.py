@@ -228,6 +228,15 @@ def test_the_noise_preset_is_a_plan_that_changes_nothing(workspace):
     assert [variant.switches for variant in plan.variants] == [{}, {}]
 
 
+def test_variants_that_are_alike_are_answered_with_the_noise(workspace):
+    plan = '[[variants]]\nname = "off"\n[[variants]]\nname = "pti"'
+    results = Results(workspace, plan_toml=plan).rounds("off", [100] * 3)
+    answer = compare(workspace, [results.rounds("pti", [90, 100, 111.1]).id]).answer
+    assert "any difference is noise: 7.4% from run to run" in answer
+    assert "settle" not in answer
+    assert "noise" not in compare(workspace, [study(workspace, {"off": 1, "pti": 1})]).answer
+
+
 def test_measured_noise_tells_what_a_plan_can_detect(workspace):
     assert noise.PRESET_NAME in noise.detectable_change(workspace, "db1", 5)
     study(workspace, {"a": 1, "b": 1}, rounds=200, noise=0.02, name=noise.PRESET_NAME)

@@ -155,6 +155,11 @@ def test_host_and_user_names_can_be_hidden(workspace, export, extension):
         assert not names.search(str(PdfReader(path).metadata))
 
 
+def test_a_target_called_after_its_workload_keeps_the_tpc_notice(workspace, export):
+    each = plain(workspace, fields={"target": "analytics"}, figures=duration, case=QUERIES[0])
+    assert "TPC-H" in text_of(export(each, "a.csv", Choice(hide_names=True)))
+
+
 def test_a_chart_has_the_size_title_and_style_asked_for(workspace, export):
     each = plain(workspace)
     for size in ((1234, 777), (300, 300), (3000, 400)):
@@ -198,7 +203,7 @@ def test_a_refusal_names_its_cause(workspace, export, name, options, words):
 
 def test_a_failed_export_leaves_the_old_file(workspace, export, tmp_path):
     (tmp_path / "a.png").write_text("old")
-    with pytest.raises(InputError, match="no chart to draw. No run has completed"):
+    with pytest.raises(InputError, match="no chart to draw"):
         export(Results(workspace).id, "a.png")
     assert (tmp_path / "a.png").read_text() == "old"
     assert not list(tmp_path.glob(".pgtoll-*"))

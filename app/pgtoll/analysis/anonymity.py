@@ -11,7 +11,7 @@ from pgtoll.model.job import Job
 from pgtoll.model.run import Case, Run
 from pgtoll.model.snapshot import Snapshot
 
-_NAME_NOBODY = {"postgres", "root", "localhost", "sandbox", "pgtoll"}
+_NAME_NOBODY = {"postgres", "root", "localhost", "sandbox", "pgtoll", "pgbench"}
 _QUOTES = r"""(?:\\?['"])*"""
 _HOST, _USER = r"(?P<host>[^\W_][\w.:-]*(?<![.:]))", r"(?P<user>\w[\w.$-]*(?<!\.))"
 _WHERE_NAMES_STAND = [
@@ -79,7 +79,13 @@ class Pseudonyms:
 
     def run(self, run: Run) -> Run:
         names = ("variant", "details", "warnings", "excluded_reason", "notes")
-        case = Case(**self._fields(run.case, "key", "parameters"))
+        # A target may be called after its workload, which the notices need to know.
+        kept = {
+            name: value for name, value in run.case.parameters.items() if name in ("kind", "recipe")
+        }
+        first, space, rest = run.case.key.partition(" ")
+        key = (first if first in kept.values() else self.text(first)) + space + self.text(rest)
+        case = Case(key, self._within(run.case.parameters) | kept)
         return replace(run, case=case, **self._fields(run, *names))
 
     def job(self, job: Job) -> Job:

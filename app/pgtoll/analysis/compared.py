@@ -107,6 +107,8 @@ class Comparison:
     unfinished: bool = False
     """Runs are still to come, so no verdict is given."""
     own_baselines: bool = False
+    variants_alike: bool = False
+    """The plan gave every variant the same switches, so it measures noise."""
     warnings: tuple[str, ...] = ()
     experiments: tuple[Experiment, ...] = field(default=())
 

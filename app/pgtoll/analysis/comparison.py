@@ -9,14 +9,19 @@ from pgtoll.analysis.compared import Comparison, Measured, Pair, Row, Scores, Si
 from pgtoll.analysis.figures import figure_of, figure_words, measure, unit_of
 from pgtoll.model.experiment import ENDED
 from pgtoll.model.plan import DEFAULT_MARGIN_PERCENT
-from pgtoll.model.run import Case, Run
+from pgtoll.model.run import Case, Figure, Run
 from pgtoll.model.units import count_text
 from pgtoll.stats import ratios
 from pgtoll.stats.power import rounds_to_settle
 
 _TIMED_OUT = "Runs that timed out are missing from the mean, so it cannot be trusted."
 _HOLM = "It does not survive Holm's correction"
-_DOUBTS = (_TIMED_OUT, _HOLM)
+_NO_VARIATION = (
+    "The results do not vary at all, so the interval has no width. They may be rounded too "
+    "coarsely, or be copies."
+)
+_DOUBTS = (_TIMED_OUT, _HOLM, _NO_VARIATION)
+_NO_ERROR = 1e-12
 
 
 def compare_sides(
@@ -37,7 +42,7 @@ def compare_sides(
     warnings = [text for experiment in experiments for text in caveats.of_experiment(experiment)]
     cases = list({run.case.key: run.case for side in sides for run in side.runs}.values())
     if figure_name and (without := [c for c in cases if not figure_of(sides, c, figure_name)]):
-        cases = [case for case in cases if case not in without]
+        cases = [case for case in cases if figure_of(sides, case, figure_name)]
         what = figure_words(figure_name)
         warnings.append(f"Left out for having no {what}: {caveats.listed(c.key for c in without)}.")
     rows: list[Row] = []
@@ -122,6 +127,9 @@ def _case_row(pair: Pair, case: Case, figure_name: str | None, unfinished: bool)
 def _block(scores: Sequence[Scores]) -> set[Unit]:
     """The rounds to average over: as many cases as can be had with three whole rounds or more."""
     sets = {frozenset(each) for each in scores}
+    if len(frozenset.union(*sets)) == sum(map(len, scores)):
+        # No two cases share a round, and trying each would take quadratic time.
+        return set(scores[0])
     enough = min(3, max(map(len, sets)))
 
     def worth(units: frozenset[Unit]) -> tuple[object, ...]:
@@ -133,6 +141,11 @@ def _block(scores: Sequence[Scores]) -> set[Unit]:
 
 def _per_round(cases: Sequence[Scores], rounds: set[Unit]) -> Scores:
     return {unit: ratios.mean([c[unit] for c in cases]) for unit in cases[0] if unit in rounds}
+
+
+def _shared_figure(rows: Sequence[Row]) -> Figure | None:
+    kinds = {row.figure and replace(row.figure, value=0) for row in rows}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _summary(rows: Sequence[Row]) -> Row | None:
@@ -152,6 +165,12 @@ def _summary(rows: Sequence[Row]) -> Row | None:
             _per_round([row.before for row in kept], rounds_before),
             _per_round([row.after for row in kept], rounds_after),
         )
+        if figure := _shared_figure(kept):
+            sign = 1 if figure.higher_is_better else -1
+            before, after = (
+                math.exp(sign * ratios.mean([*s.values()])) for s in (mean.before, mean.after)
+            )
+            mean = replace(mean, figure=figure, baseline_value=before, value=after)
         if lost := len({unit for row in kept for unit in row.after} - rounds_after):
             warnings.append(f"Left out for lacking a case: {count_text(lost, 'round')}.")
     else:
@@ -159,7 +178,8 @@ def _summary(rows: Sequence[Row]) -> Row | None:
         kept = usable
         estimate = ratios.average([row.estimate for row in kept if row.estimate])
         mean = replace(mean, estimate=estimate, paired=all(row.paired for row in kept))
-    if missing := [row.case.key for row in rows if row.case and row not in kept]:
+    within = set(kept)
+    if missing := [row.case.key for row in rows if row.case and row not in within]:
         warnings.append(f"The geometric mean leaves out {caveats.listed(missing)}.")
     cases = tuple(row.case for row in kept if row.case)
     return replace(mean, cases=cases, warnings=tuple(warnings))
@@ -212,6 +232,8 @@ def _judged(rows: Sequence[Row], margin_percent: float, unfinished: bool) -> lis
         elif verdict in ("slower", "faster") and not survives:
             verdict = "inconclusive"
             doubt = [f"{_HOLM} for looking at {len(tested)} cases."]
+        if estimate.error is not None and estimate.error < _NO_ERROR:
+            doubt.append(_NO_VARIATION)
         if verdict == "inconclusive" and not _flattered(row, verdict):
             needed = rounds_to_settle(estimate, margin_percent, len(tested))
         judged[index] = replace(

@@ -101,6 +101,12 @@ def switches(side: Side) -> dict[str, str]:
     return flat
 
 
+def are_alike(sides: Sequence[Side]) -> bool:
+    """Whether a plan gave several variants the same switches."""
+    has_plan = len(sides) > 1 and all(s.experiment and s.experiment.plan_toml for s in sides)
+    return has_plan and all(switches(side) == switches(sides[0]) for side in sides[1:])
+
+
 def _written(value: object) -> str:
     if isinstance(value, list):
         return " ".join(map(str, value))

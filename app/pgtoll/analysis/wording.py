@@ -1,13 +1,15 @@
 """A comparison in words: the answer, the table's cells and the method."""
 
 from collections import Counter
+from statistics import median
 
+from pgtoll.analysis import noise
 from pgtoll.analysis.cases import workload_of
 from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.compared import Comparison, Row
 from pgtoll.analysis.figures import figure_words, value_text
 from pgtoll.model.units import count_text, number_text
-from pgtoll.stats.power import MOST_ROUNDS
+from pgtoll.stats.power import MOST_ROUNDS, detectable_percent
 from pgtoll.stats.ratios import Verdict
 
 MEAN = "Geometric mean"
@@ -108,7 +110,9 @@ def sentence(comparison: Comparison, row: Row) -> str:
             f"{comparison.margin_percent:g}% ({change}{real}; {evidence})."
         )
     noun = "rounds" if row.paired else "runs a side"
-    if row.rounds_needed:
+    if comparison.variants_alike:
+        remedy = ""
+    elif row.rounds_needed:
         remedy = f"A new experiment of about {row.rounds_needed} {noun} would settle it."
     elif row.interval is None:
         remedy = f"One measurement proves nothing; take five {noun} or more."
@@ -118,7 +122,7 @@ def sentence(comparison: Comparison, row: Row) -> str:
         remedy = f"Not even {MOST_ROUNDS:,} {noun} would settle it; try longer, quieter runs."
     return (
         f"Inconclusive: {name} measured {change} against {baseline} {where} ({evidence}). {remedy}"
-    )
+    ).strip()
 
 
 def _ratio(row: Row) -> float:
@@ -138,6 +142,20 @@ def main_row(comparison: Comparison) -> Row | None:
     )
 
 
+def _noise(comparison: Comparison) -> list[str]:
+    if comparison.unfinished or not comparison.variants_alike:
+        return []
+    if not (spreads := noise.spreads(comparison)):
+        return []
+    spread = median(spreads.values())
+    return [
+        "The plan makes the variants the same, so any difference is noise: "
+        f"{noise.run_to_run_percent(spread):.1f}% from run to run. Here 5 rounds can detect a "
+        f"change of about {detectable_percent(spread, 5):,.1f}%, and 10 rounds "
+        f"{detectable_percent(spread, 10):,.1f}%."
+    ]
+
+
 def answer(comparison: Comparison) -> str:
     headlines, main = _headlines(comparison), main_row(comparison)
     if not main:
@@ -151,7 +169,7 @@ def answer(comparison: Comparison) -> str:
         return "No case has a usable result on both sides" + (
             " yet." if comparison.unfinished else "."
         )
-    parts = [sentence(comparison, main)]
+    parts = [*_noise(comparison), sentence(comparison, main)]
     slower = [row for row in comparison.rows_of(main.pair) if row.verdict == "slower"]
     if slower and main.case is None:
         worst = min(slower, key=_ratio)

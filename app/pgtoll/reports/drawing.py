@@ -54,7 +54,9 @@ def _settings() -> dict[Any, Any]:
     # It reports every fallback font that has no bold face.
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     return {
-        "font.family": ["DejaVu Sans", *fallback_fonts()],
+        "font.family": ["DejaVu Sans", *fallback_fonts(), "sans-serif"],
+        # What an SVG's viewer falls back on.
+        "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
         "font.size": 8.5,
         # Users' names may hold dollar signs.
         "text.parse_math": False,
@@ -118,7 +120,7 @@ def compose(chart: Chart, look: Look, notices: Sequence[str] = ()) -> Figure:
         height_in = above + marks_in + below
         if look.height_px is not None:
             height_in = width_in * look.height_px / look.width_px
-            if height_in < above + below + marks_in * (0.8 if chart.lying else 0.5):
+            if height_in < above + below + marks_in * (0.8 if chart.lying else 0.95):
                 width_in *= 1.15
                 continue
         break

@@ -11,7 +11,7 @@ from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.charts import views as charts
 from pgtoll.analysis.compared import Comparison, Row
 from pgtoll.analysis.comparison import compare_sides
-from pgtoll.analysis.conditions import Conditions, conditions
+from pgtoll.analysis.conditions import Conditions, are_alike, conditions
 from pgtoll.analysis.figures import figure_names
 from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import Experiment
@@ -152,7 +152,12 @@ def compare(
         margin_percent=experiments[0].margin_percent if margin is None else margin,
         figure_name=choice.figure,
     )
-    comparison = replace(comparison, own_baselines=own_baselines, experiments=experiments)
+    comparison = replace(
+        comparison,
+        own_baselines=own_baselines,
+        variants_alike=len(experiments) == 1 and are_alike(comparison.sides),
+        experiments=experiments,
+    )
     found = conditions(comparison, jobs, snapshots)
     shown = len({run.case for _, runs in loaded for run in runs})
     warnings = (

@@ -132,7 +132,8 @@ def test_zooming_in_is_said_on_the_axis(user, workspace):
 
 
 def test_several_experiments_are_ticked_and_each_held_against_itself(user, workspace):
-    user.open([study(workspace, TWO, name=name, target=name) for name in ("intel", "amd")][0])
+    intel, _ = (study(workspace, TWO, name=name, target=name) for name in ("intel", "amd"))
+    user.open(intel)
     user.click(user.page.several)
     chooser = user.page.findChild(Chooser)
     user.qtbot.keyClicks(chooser.search, "amd")

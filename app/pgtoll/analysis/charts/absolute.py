@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pgtoll.analysis import cpu_time
 from pgtoll.analysis.cases import short_names
-from pgtoll.analysis.charts.bars import Bar, bar_chart
+from pgtoll.analysis.charts.bars import MOST_DOTS, Bar, bar_chart
 from pgtoll.analysis.charts.chart import Chart, Ink, Source
 from pgtoll.analysis.compared import Comparison, Measured, Side
 from pgtoll.analysis.figures import axis_title, figure_title, measure, value_text
@@ -36,7 +36,7 @@ def source_of(side: Side, case: Case, measured: Measured) -> Source:
 def _bar(comparison: Comparison, side: Side, case: Case, measured: Measured) -> Bar:
     points = [
         (value, Source(f"{side.name}\nRun {run.id}: {value_text(value, measured.figure)}", [run]))
-        for run, value in measured.values
+        for run, value in measured.values[: MOST_DOTS + 1]
     ]
     return Bar(
         side.name,

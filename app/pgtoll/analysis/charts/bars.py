@@ -7,7 +7,8 @@ from pgtoll.analysis.charts import axes
 from pgtoll.analysis.charts.chart import Axis, Box, Chart, Dot, Ink, Source, Tick, Whisker
 
 _MOST_BARS_WITH_DOTS = 72
-_MOST_DOTS = 60
+MOST_DOTS = 60
+"""Of one bar. A bar given more says that some are not drawn."""
 _SHORT_NAME = 5
 _STANDING_GROUPS = range(9, 31)
 
@@ -80,7 +81,7 @@ def bar_chart(
             remarks.append((at, bar.remark))
             if bar.interval:
                 whiskers.append(Whisker((at, at), bar.interval))
-            for index, (value, source) in enumerate(bar.points[:_MOST_DOTS] if dotted else ()):
+            for index, (value, source) in enumerate(bar.points[:MOST_DOTS] if dotted else ()):
                 # Spread out to either side, so that neither the interval nor each other hides them.
                 aside = half * (0.4 + 0.1 * (index % 3)) * (-1) ** index
                 dots.append(Dot(at + aside, value, source))
@@ -89,8 +90,8 @@ def bar_chart(
     if is_cut:
         notes.append("Some run off the axis.")
     if dots:
-        many = any(len(bar.points) > _MOST_DOTS for bar in bars)
-        notes.append(f"Dots are {dots_are}{f' (the first {_MOST_DOTS})' if many else ''}.")
+        many = any(len(bar.points) > MOST_DOTS for bar in bars)
+        notes.append(f"Dots are {dots_are}{f' (the first {MOST_DOTS})' if many else ''}.")
     end = names[-1][0] + pitch * (1 if standing else 0.5)
     chart = Chart(
         title,

@@ -8,7 +8,7 @@ from pgtoll.analysis import wording
 from pgtoll.analysis.cases import short_names
 from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.charts import axes
-from pgtoll.analysis.charts.bars import Bar, bar_chart
+from pgtoll.analysis.charts.bars import MOST_DOTS, Bar, bar_chart
 from pgtoll.analysis.charts.chart import Axis, Band, Chart, Ink, Source, Tile
 from pgtoll.analysis.compared import Comparison, Row
 from pgtoll.analysis.comparison import grouped
@@ -50,7 +50,7 @@ def _bars(comparison: Comparison, rows: Sequence[Row]) -> list[Bar]:
             wording.change_text(row.estimate.value)
             + ("" if comparison.unfinished else f"  {row.verdict}"),
             (_percent(row.interval[0]), _percent(row.interval[1])) if row.interval else None,
-            [_point(row, *point) for point in row.points],
+            [_point(row, *point) for point in row.points[: MOST_DOTS + 1]],
         )
         for row in rows
         if row.estimate

@@ -1,0 +1,27 @@
+"""How much a target's results vary by themselves, as a comparison shows it."""
+
+import math
+
+from pgtoll.analysis.compared import Comparison
+from pgtoll.analysis.figures import figure_of, measure
+
+_FEWEST_ROUNDS = 3
+
+
+def spreads(comparison: Comparison) -> dict[str, float]:
+    """For each case, the standard deviation of one round's log ratio."""
+    found: dict[str, list[float]] = {}
+    for row in comparison.rows:
+        if row.case and row.estimate and row.estimate.n >= _FEWEST_ROUNDS:
+            found.setdefault(row.case.key, []).append(row.estimate.spread or 0)
+    for case in () if comparison.pairs else comparison.cases:
+        figure = figure_of(comparison.sides, case, None)
+        alone = measure(comparison.sides[0], case, figure).estimate if figure else None
+        if alone and alone.n >= _FEWEST_ROUNDS:
+            # A ratio has the noise of two runs.
+            found[case.key] = [math.sqrt(2) * (alone.spread or 0)]
+    return {key: math.sqrt(sum(s * s for s in each) / len(each)) for key, each in found.items()}
+
+
+def run_to_run_percent(spread: float) -> float:
+    return 100 * spread / math.sqrt(2)
