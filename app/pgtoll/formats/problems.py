@@ -18,6 +18,7 @@ _SENTENCES = {
     "bool_type": "{input} is neither true nor false.",
     "string_type": "{input} is not text. Put it in quotes.",
     "list_type": "{input} is not a list.",
+    "dict_type": "{input} is not a table.",
     "model_type": "{input} is not a table.",
     "greater_than_equal": "{input} is too small. The least is {ge:,}.",
     "greater_than": "{input} is too small. It must be above {gt:,}.",
@@ -42,6 +43,13 @@ def _shown(value: Any) -> str:
     return f"“{text}”" if isinstance(value, str) else text
 
 
+def sentence_for(error: Any) -> str:
+    """For one entry of a ValidationError."""
+    if sentence := _SENTENCES.get(error["type"]):
+        return sentence.format(input=_shown(error["input"]), **error.get("ctx", {}))
+    return f"{error['msg']}."
+
+
 def problems_from(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
     """One for each field that is wrong."""
     names = [info.alias or name for name, info in model.model_fields.items()]
@@ -51,9 +59,7 @@ def problems_from(error: ValidationError, model: type[BaseModel]) -> list[Proble
             nested = len(each["loc"]) > 1
             name = each["loc"][-1]
             message = f"“{name}” is not a known field." if nested else unknown("field", name, names)
-        elif sentence := _SENTENCES.get(each["type"]):
-            message = sentence.format(input=_shown(each["input"]), **each.get("ctx", {}))
         else:
-            message = each["msg"] + "."
+            message = sentence_for(each)
         found.setdefault(each["loc"][:1], message)
     return [Problem(path, message) for path, message in found.items()]

@@ -58,15 +58,21 @@ async def guard(
 
 
 async def inspect(
-    site: Site, store: Store, plan: Plan, switcher: Switcher, *, is_taken: bool = False
+    site: Site,
+    store: Store,
+    plan: Plan,
+    switcher: Switcher,
+    *,
+    is_taken: bool = False,
+    stored: Sequence[JobSpec] = (),
 ) -> Preflight:
     """While another experiment has the target, its present state says little and is left out."""
     await site.reach()
-    specs = kinds.specs_of(plan)
+    specs = kinds.specs_of(plan, stored)
     if uses_postgres := any(kinds.needs_of(spec).postgres for spec in specs):
         # Before the look at the CPUs, which starting the sandbox would keep busy.
         await (await site.server()).query("SELECT")
-    specs = await kinds.resolved(site, plan)
+    specs = await kinds.resolved(site, plan, stored)
     missing = await missing_data_sets(site, specs)
     findings = _store_room(store)
     for shell in await site.shells():

@@ -121,7 +121,9 @@ class Work:
         jobs = self._store.jobs.of(self._experiment.id)
         if not any(job.started_at for job in jobs):
             self._reporter.say("Checking the target")
-            seen = await preflight.inspect(self._site, self._store, self._plan, self.switcher)
+            seen = await preflight.inspect(
+                self._site, self._store, self._plan, self.switcher, stored=[j.spec for j in jobs]
+            )
             self._heed(list(seen.findings))
             schedule.settle(self._store, jobs, seen.specs)
         self._has_waited = False

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from pgtoll.formats import plan_file
 from pgtoll.formats.plan_file import MOST_ROUNDS
 from pgtoll.model.errors import InputError, NeedsAnswerError, PgtollError, Question
 from pgtoll.model.experiment import ACTIVE, ENDED, RESUMABLE, Experiment, Request
 from pgtoll.model.job import ScheduledJob
 from pgtoll.runner import guards, liveness, outcome, process, schedule
 from pgtoll.runner.switching import Switcher
-from pgtoll.services import plans, targets
+from pgtoll.services import targets
 from pgtoll.services.workspace import Workspace
-from pgtoll.workloads.kinds import needs_of, specs_of
+from pgtoll.workloads.kinds import needs_of
 
 _RECENT = 15
 
@@ -226,11 +227,13 @@ def _own(workspace: Workspace, experiment_id: int) -> Experiment:
 async def sign_in(workspace: Workspace, experiment_id: int) -> str | None:
     """Brings up every question that a runner could not ask. Gives what must be confirmed."""
     experiment = _own(workspace, experiment_id)
-    plan = plans.checked(plans.from_text(experiment.plan_toml or ""))
+    # It was checked at its start. A recipe that it names may have been deleted since.
+    plan = plan_file.parse(experiment.plan_toml or "")
+    specs = [job.spec for job in workspace.store.jobs.of(experiment_id)]
     async with targets.site(workspace, targets.get(workspace, experiment.target or "")) as site:
         await site.reach()
         await site.shells()
-        if any(needs_of(spec).postgres for spec in specs_of(plan)) and not site.target.is_sandbox:
+        if any(needs_of(spec).postgres for spec in specs) and not site.target.is_sandbox:
             await site.snapshot()
         switcher = Switcher(site, workspace.store, experiment.uid, plan, lambda _: None)
         return await switcher.confirmation()

@@ -8,6 +8,7 @@ import platformdirs
 from pgtoll.hosts.secrets import Secrets
 from pgtoll.model.errors import PgtollError
 from pgtoll.store.store import Store
+from pgtoll.workloads.recipes import folder as recipe_folder
 
 
 def default_home() -> Path:
@@ -28,6 +29,7 @@ class Workspace:
             ) from error
         self.store = Store(self.home / "pgtoll.sqlite")
         self.secrets = Secrets(self.home)
+        recipe_folder.use(self.home)
 
     def close(self) -> None:
         self.store.close()

@@ -85,6 +85,10 @@ class WorkloadKind(ABC, Generic[P]):
     def jobs(self, parameters: P) -> list[JobSpec]:
         """For one variant and one round. The form calls it at every keystroke."""
 
+    def kept(self, written: Mapping[str, Any], stored: Sequence[JobSpec]) -> list[JobSpec]:
+        """A workload's own among the stored jobs, where working them out anew could differ."""
+        return []
+
     @abstractmethod
     def needs(self, spec: JobSpec) -> Needs: ...
 

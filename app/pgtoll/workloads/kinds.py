@@ -1,5 +1,6 @@
 """Every kind of workload, and what a plan's workloads come to."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,9 +11,11 @@ from pgtoll.model.plan import Plan, Problem, Workload
 from pgtoll.postgres.site import Site
 from pgtoll.workloads.kind import Needs, WorkloadKind
 from pgtoll.workloads.pgbench import Pgbench
+from pgtoll.workloads.recipes.kind import Recipes
 
 _ALL: list[WorkloadKind[Any]] = [
     Pgbench(),
+    Recipes(),
 ]
 KINDS = {kind.name: kind for kind in _ALL}
 
@@ -32,22 +35,26 @@ def parameters_of(workload: Workload) -> Any:
     return KINDS[workload.kind].model(workload.parameters).model_validate(workload.parameters)
 
 
-def jobs_of(workload: Workload) -> list[JobSpec]:
-    return KINDS[workload.kind].jobs(parameters_of(workload))
+def jobs_of(workload: Workload, stored: Sequence[JobSpec] = ()) -> list[JobSpec]:
+    """`stored` are the jobs of an experiment that is under way."""
+    kind = KINDS[workload.kind]
+    kept = kind.kept(workload.parameters, [spec for spec in stored if spec.kind == kind.name])
+    return kept or kind.jobs(parameters_of(workload))
 
 
-def specs_of(plan: Plan) -> list[JobSpec]:
+def specs_of(plan: Plan, stored: Sequence[JobSpec] = ()) -> list[JobSpec]:
     """The jobs of one variant in one round."""
-    return [spec for workload in plan.workloads for spec in jobs_of(workload)]
+    return [spec for workload in plan.workloads for spec in jobs_of(workload, stored)]
 
 
 def needs_of(spec: JobSpec) -> Needs:
     return KINDS[spec.kind].needs(spec)
 
 
-async def resolved(site: Site, plan: Plan) -> list[JobSpec]:
+async def resolved(site: Site, plan: Plan, stored: Sequence[JobSpec] = ()) -> list[JobSpec]:
     """`specs_of`, with everything settled that depends on the target."""
     specs: list[JobSpec] = []
     for workload in plan.workloads:
-        specs += await KINDS[workload.kind].resolve_all(site, jobs_of(workload), plan.variants)
+        own = jobs_of(workload, stored)
+        specs += await KINDS[workload.kind].resolve_all(site, own, plan.variants)
     return specs

@@ -1,0 +1,76 @@
+"""What a recipe's parameter may be set to, and how a value is written in a case's name."""
+
+import hashlib
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from pgtoll.model.recipe import Parameter
+
+_PLAIN = re.compile(r"[\w.,:/+*@\[\]-]{1,40}")
+_SHOWN_CHARACTERS = 24
+
+
+def checked_pattern(pattern: str, *, needs_group: bool = True) -> str:
+    try:
+        compiled = re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"“{pattern}” is not a regular expression: {error}.") from error
+    if needs_group and not set(range(1, compiled.groups + 1)) - {compiled.groupindex.get("unit")}:
+        raise ValueError(
+            f"“{pattern}” marks nothing to read. Put brackets around it, as in “Total: ([0-9.]+)”."
+        )
+    return pattern
+
+
+def _text(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("It holds a NUL character, which no command can take. Remove that.")
+    return value
+
+
+def _folder(value: str) -> str:
+    if value and not re.match(r"/|~(/|$)", value):
+        raise ValueError(f"“{value}” is not a full path on the target. Start it with / or ~/.")
+    return value
+
+
+def value_type(parameter: Parameter) -> Any:
+    """For pydantic to check one value with."""
+    if parameter.sort in ("integer", "number"):
+        # Whole limits read better in a message.
+        least, most = (
+            int(limit) if limit is not None and limit == int(limit) else limit
+            for limit in (parameter.min, parameter.max)
+        )
+        least, most = -(10**15) if least is None else least, 10**15 if most is None else most
+        number = int if parameter.sort == "integer" else float
+        return Annotated[number, Field(ge=least, le=most)]
+    if parameter.sort == "flag":
+        return bool
+    if parameter.sort == "choice":
+        return Literal[tuple(parameter.choices)]
+    if parameter.sort == "pattern":
+        return Annotated[str, AfterValidator(lambda value: value and checked_pattern(value))]
+    text = Annotated[str, AfterValidator(_text)]
+    return Annotated[text, AfterValidator(_folder)] if parameter.sort == "folder" else text
+
+
+def as_text(value: Any) -> str:
+    """As a shell gets it. 1 and 1.0 are the same value, so they must name the same case."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def as_word(parameter: Parameter, value: Any) -> str:
+    """One short word. Different texts give different words, but a folder gives its last part."""
+    text = as_text(value).strip()
+    if parameter.sort == "folder":
+        text = PurePosixPath(text).name or text
+    if _PLAIN.fullmatch(text):
+        return text
+    start = "-".join(re.findall(r"[\w.]+", text))[:_SHOWN_CHARACTERS]
+    return f"{start}~{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:6]}"

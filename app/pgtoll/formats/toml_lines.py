@@ -1,0 +1,47 @@
+"""Where things stand in a TOML text. tomllib keeps no places, so it is shown ever more lines."""
+
+import bisect
+import tomllib
+from collections.abc import Sequence
+from typing import Any
+
+Path = Sequence[str | int]
+
+
+def _parsed(lines: Sequence[str]) -> dict[str, Any] | None:
+    try:
+        return tomllib.loads("\n".join(lines))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _holds(value: Any, path: Path) -> bool:
+    for part in path:
+        is_there = (isinstance(value, dict) and part in value) or (
+            isinstance(value, list) and isinstance(part, int) and part < len(value)
+        )
+        if not is_there:
+            return False
+        value = value[part]
+    return True
+
+
+def line_of(text: str, path: Path) -> int:
+    """Where that key starts in a valid text. For an absent key, where its table starts."""
+    lines = text.split("\n")
+    whole = _parsed(lines)
+    while not _holds(whole, path):
+        path = path[:-1]
+
+    def has_begun(count: int) -> bool:
+        # A cut inside a value of several lines does not parse, so go on to the value's end.
+        beginnings = (_parsed(lines[:end]) for end in range(count, len(lines) + 1))
+        return _holds(next(each for each in beginnings if each is not None), path)
+
+    return bisect.bisect_left(range(1, len(lines) + 1), True, key=has_begun) + 1
+
+
+def unclosed_line(text: str) -> int:
+    """Where the string or list starts that is still open at the end."""
+    lines = text.split("\n")
+    return next(end for end in range(len(lines), -1, -1) if _parsed(lines[:end]) is not None) + 1

@@ -1,0 +1,1 @@
+"""Workloads that are declared in files rather than in code."""

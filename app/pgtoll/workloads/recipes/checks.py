@@ -1,0 +1,122 @@
+"""Whether a target has what recipes need, and the command that installs what it lacks."""
+
+from collections.abc import Sequence
+from shlex import quote
+
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.finding import Finding
+from pgtoll.model.recipe import Need
+from pgtoll.workloads.recipes import script
+from pgtoll.workloads.recipes.serving import Serving
+
+# Each program, and whose names of packages it takes.
+_INSTALLERS = {"apt": "apt", "dnf": "dnf", "yum": "dnf"}
+_PATIENCE_S = 120
+
+
+def fatal(name: str, message: str, remedy: str) -> Finding:
+    return Finding(name, "block", message, remedy, overridable=False)
+
+
+async def findings(shell: Shell, work_dir: str, servings: Sequence[Serving]) -> list[Finding]:
+    """The recipes' `environment` and tests run here, before any command is approved."""
+    found: list[Finding] = []
+    missing: dict[str, tuple[Need, list[str]]] = {}
+    for serving in _unlike(servings):
+        if wrong := await _syntax(shell, serving) or await _folders(shell, serving):
+            found += wrong
+            continue
+        for need in await _missing(shell, serving):
+            missing.setdefault(need.title, (need, []))[1].append(serving.name)
+    if missing:
+        found.append(await _how_to_install(shell, list(missing.values())))
+    if names := [serving.name for serving in servings if serving.recipe.unprivileged]:
+        found += await _reach(shell, work_dir, names[0])
+    return list(dict.fromkeys(found))
+
+
+def _unlike(servings: Sequence[Serving]) -> list[Serving]:
+    """A sweep over numbers needs the same things at each step."""
+
+    def likeness(each: Serving) -> str:
+        texts = [value for value in each.values.values() if isinstance(value, str)]
+        return repr((each.name, texts, each.needs))
+
+    return list({likeness(each): each for each in servings}.values())
+
+
+async def _syntax(shell: Shell, serving: Serving) -> list[Finding]:
+    declared = serving.recipe.parameters
+    parts = serving.recipe.phases() | {
+        f"parameter “{name}”": value
+        for name, value in serving.values.items()
+        if declared[name].sort == "command" and value.strip()
+    }
+    for part, code in parts.items():
+        output = await shell.run(f"printf '%s\\n' {quote(code)} | /bin/sh -n")
+        if output.status:
+            said = output.errors.strip().partition("\n")[0].removeprefix("/bin/sh: ")
+            where = said if said.startswith("line") else f"line {said}"
+            message = f"The {part} of the recipe {serving.name} is not valid for /bin/sh: {where}."
+            return [fatal("recipe", message, "Correct it. Bash's own syntax needs `bash -c`.")]
+    return []
+
+
+async def _folders(shell: Shell, serving: Serving) -> list[Finding]:
+    found = []
+    for name, parameter in serving.recipe.parameters.items():
+        if parameter.sort == "folder" and (path := serving.values[name]):
+            test = f'{script.surroundings(serving)}\n[ -d "${name}" ] && [ -x "${name}" ]'
+            if (await shell.run(test)).status:
+                message = f"There is no folder {path} on {shell.name}, or it cannot be entered."
+                remedy = f"Set “{name}” of the recipe {serving.name} to a folder that is there."
+                found.append(fatal("recipe", message, remedy))
+    return found
+
+
+async def _missing(shell: Shell, serving: Serving) -> list[Need]:
+    needs = serving.needs
+    tests = [
+        f"(eval {quote(need.test or script.finding(need.program))}) > /dev/null 2>&1"
+        f" || echo pgtoll-lacks-{index}"
+        for index, need in enumerate(needs)
+    ]
+    lines = [script.surroundings(serving), "pgtoll_environment > /dev/null", *tests]
+    doing = f"look for what the recipe {serving.name} needs"
+    said = (await shell.check("\n".join(lines), doing, timeout_s=_PATIENCE_S)) if needs else ""
+    return [need for index, need in enumerate(needs) if f"pgtoll-lacks-{index}" in said.split()]
+
+
+async def _how_to_install(shell: Shell, missing: list[tuple[Need, list[str]]]) -> Finding:
+    """One command for everything that the target's own packages have."""
+    path = (await shell.run(script.finding(list(_INSTALLERS)))).text.strip()
+    installer = path.rpartition("/")[2]
+    packages: list[str] = []
+    remedies = []
+    for need, _ in missing:
+        package = getattr(need, _INSTALLERS[installer]) if installer in _INSTALLERS else ""
+        packages += package.split()
+        if not package:
+            known_as = f" (Debian's package is {need.apt})" if need.apt else ""
+            remedies.append(need.remedy or f"Install {need.title}{known_as}.")
+    if packages:
+        sudo = "" if await shell.user_name() == "root" else "sudo "
+        names = " ".join(map(quote, dict.fromkeys(packages)))
+        remedies.insert(0, f"Run `{sudo}{installer} install {names}` there.")
+    lacks = "; ".join(f"{n.title}, for {' and '.join(dict.fromkeys(by))}" for n, by in missing)
+    message = f"Not found on {shell.name}: {lacks}."
+    return fatal("programs", message, " ".join(dict.fromkeys(remedies)))
+
+
+async def _reach(shell: Shell, work_dir: str, name: str) -> list[Finding]:
+    """Under root, such a recipe runs as nobody, who must be able to get to its folder."""
+    output = await shell.run(
+        f'[ "$(id -u)" = 0 ] && cd -P {quote(work_dir)} || exit 0\n'
+        'while [ "$PWD" != / ]; do\n'
+        '  case $(ls -ld .) in ?????????[xt]*) cd ..;; *) printf %s "$PWD"; exit;; esac\n'
+        "done"
+    )
+    if not output.text:
+        return []
+    message = f"The recipe {name} runs as nobody rather than root, who cannot enter {output.text}."
+    return [fatal("work-folder", message, "Give the target a work folder such as /var/tmp.")]

@@ -1,0 +1,103 @@
+"""The one code path that runs every recipe."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from shlex import quote
+from typing import Any
+
+from pgtoll.hosts.detached import Ending, Launch
+from pgtoll.hosts.shell import Shell
+from pgtoll.model.errors import LinkLostError, PgtollError
+from pgtoll.model.finding import Command, Finding
+from pgtoll.model.job import JobSpec
+from pgtoll.model.run import Result
+from pgtoll.postgres.site import Site
+from pgtoll.workloads.context import Context, carry_out
+from pgtoll.workloads.kind import Event, Needs, Reader, Sampled, WorkloadKind
+from pgtoll.workloads.recipes import checks, script
+from pgtoll.workloads.recipes.parameters import DEFAULT_RECIPE, RecipeParameters, model_for
+from pgtoll.workloads.recipes.serving import KIND, Serving, servings
+
+_TEARDOWN_LIMIT_S = 120
+
+
+class _Reader(Reader):
+    def __init__(self, spec: JobSpec) -> None:
+        self._output = Serving.of(spec).output()
+
+    def feed(self, file: str, line: str) -> Iterable[Event]:
+        for event in self._output.feed(line):
+            yield event if isinstance(event, Result) else Sampled(*event)
+
+    def finish(self, files: Mapping[str, bytes], ending: Ending) -> Iterable[Result]:
+        return self._output.results(None if ending.timed_out else ending.status)
+
+
+class Recipes(WorkloadKind[RecipeParameters]):
+    name = KIND
+    title = "Other software (recipe)"
+
+    def model(self, written: Mapping[str, Any]) -> type[RecipeParameters]:
+        return model_for(written.get("recipe", DEFAULT_RECIPE))
+
+    def commands_to_approve(self, parameters: RecipeParameters) -> list[str]:
+        known, values = parameters.known, parameters.values()
+        is_own = known.path is not None
+        commands = list(known.recipe.phases().values()) if is_own else []
+        commands += [
+            values[name]
+            for name, parameter in known.recipe.parameters.items()
+            if parameter.sort == "command" and (is_own or values[name] != parameter.default)
+        ]
+        return [command.strip() for command in commands if command.strip()]
+
+    def jobs(self, parameters: RecipeParameters) -> list[JobSpec]:
+        values = parameters.values()
+        written = parameters.model_dump(by_alias=True, exclude_unset=True)
+        timeout_s = values["timeout_s"]
+        return [each.spec(written, timeout_s) for each in servings(parameters.known, values)]
+
+    def kept(self, written: Mapping[str, Any], stored: Sequence[JobSpec]) -> list[JobSpec]:
+        def listed(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: v if isinstance(v, list) else [v] for key, v in values.items()}
+
+        own = (spec for spec in stored if listed(spec.parameters["written"]) == listed(written))
+        return list({repr(spec.parameters["values"]): spec for spec in own}.values())
+
+    def needs(self, spec: JobSpec) -> Needs:
+        return Needs(postgres=False)
+
+    async def preflight(self, site: Site, specs: Sequence[JobSpec]) -> list[Finding]:
+        if site.host is None:
+            message = f"{site.target.name} is a managed database, with no shell to run a recipe in."
+            return [checks.fatal("recipe", message, "Remove the recipes, or use another target.")]
+        return await checks.findings(site.host, site.target.work_dir, list(map(Serving.of, specs)))
+
+    async def shell(self, site: Site) -> Shell:
+        return site.near
+
+    async def preparation(self, context: Context, spec: JobSpec) -> list[Command]:
+        return [Command("The file “harness”, which each recipe's job reads", script.harness())]
+
+    async def launch(self, context: Context, spec: JobSpec) -> Launch:
+        return script.launch(Serving.of(spec), f"{context.uid}-{context.job_id}")
+
+    def reader(self, spec: JobSpec) -> Reader:
+        return _Reader(spec)
+
+    async def clean_up(self, context: Context, spec: JobSpec) -> None:
+        """A job that reached its end has done this itself."""
+        shell = await self.shell(context.site)
+        enter = f"cd {quote(context.folder(shell))}"
+        if (await shell.run(f"{enter} && [ -e begun ] && [ ! -e finished ]")).status:
+            return
+        task = context.task(shell, "teardown")
+        launch = Launch(f"{enter} && exec /bin/sh ./script finish")
+        try:
+            await task.start(launch, _TEARDOWN_LIMIT_S)
+            await carry_out(task, launch, f"tear down the recipe {spec.parameters['recipe']}")
+            await task.remove()
+        except LinkLostError:
+            raise
+        except PgtollError as error:
+            # The target must still be restored.
+            context.voice.log(str(error), "error")

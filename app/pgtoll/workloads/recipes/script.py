@@ -1,0 +1,59 @@
+"""The shell script of a recipe's job. Parameters are variables, so their text is never code."""
+
+from functools import cache
+from importlib import resources
+from shlex import quote
+
+from pgtoll.formats.recipe_values import as_text
+from pgtoll.hosts.detached import Launch
+from pgtoll.workloads.recipes.serving import Serving
+
+# Servers are in sbin, which few logins search. Numbers must be printed with a point.
+_SURROUNDINGS = """\
+export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"
+if [ -n "${LC_ALL-}" ]; then export LANG="$LC_ALL"; unset LC_ALL; fi
+export LC_NUMERIC=C
+CPUS=$(nproc 2> /dev/null || getconf _NPROCESSORS_ONLN)"""
+
+
+@cache
+def harness() -> str:
+    return (resources.files("pgtoll.resources") / "shell" / "recipe.sh").read_text("utf-8")
+
+
+def function(name: str, code: str) -> str:
+    # Not indented, which would change its here-documents. The colon allows an empty body.
+    return f"{name}() {{ :\n{code.strip()}\n\n}}"
+
+
+def finding(names: list[str]) -> str:
+    """Prints the path of the first of these programs that there is."""
+    return " || ".join(f"command -v -- {quote(name)}" for name in names)
+
+
+def surroundings(serving: Serving) -> str:
+    """Defines the parameters, and pgtoll_environment, which preflight calls as a job does."""
+    lines = [_SURROUNDINGS]
+    for name, value in serving.values.items():
+        text = as_text(value)
+        is_at_home = serving.recipe.parameters[name].sort == "folder" and text.startswith("~")
+        lines.append(f'{name}="$HOME"{quote(text[1:])}' if is_at_home else f"{name}={quote(text)}")
+    programs = [
+        f"{need.variable}=$({finding(need.program)} || echo {quote(need.program[0])})"
+        for need in serving.needs
+        if need.variable
+    ]
+    environment = "\n".join([serving.recipe.environment.strip(), *programs])
+    return "\n".join([*lines, function("pgtoll_environment", environment)])
+
+
+def launch(serving: Serving, job: str) -> Launch:
+    """`job` marks its processes, and is unique on the target."""
+    phases = {name: code for name, code in serving.recipe.phases().items() if name != "environment"}
+    lines = [
+        surroundings(serving),
+        *(function(f"recipe_{name}", code) for name, code in phases.items()),
+        f"pgtoll_job={quote(job)} pgtoll_unprivileged={'yes' * serving.recipe.unprivileged}",
+        '. ./harness\npgtoll_main "$@"\n',
+    ]
+    return Launch("\n".join(lines), {"harness": harness()})
