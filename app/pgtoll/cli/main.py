@@ -1,5 +1,6 @@
 """Puts the commands together, and turns expected failures into a message and a status."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -36,6 +37,9 @@ def _options(
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An ASCII locale must not turn a quotation mark into a traceback.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="pgtoll")
     except PgtollError as error:

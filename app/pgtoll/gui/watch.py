@@ -1,4 +1,4 @@
-"""Notices what other processes do to the store, such as a runner that ends or one that cron starts."""
+"""Notices what other processes do to the store: a runner ends, or cron starts one."""
 
 from PySide6.QtCore import QObject, QTimer, Signal
 

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDropEvent, QFontDatabase
@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QMessageBox,
     QPlainTextEdit,
+    QProgressBar,
     QPushButton,
     QScrollArea,
     QTreeWidget,
@@ -24,6 +25,8 @@ from PySide6.QtWidgets import (
 )
 
 from pgtoll.gui import theme
+
+W = TypeVar("W", bound=QWidget)
 
 
 def label(text: str = "", role: str | None = None, *, wrap: bool = True) -> QLabel:
@@ -62,6 +65,19 @@ def button(
     if clicked:
         widget.clicked.connect(lambda: clicked())
     return widget
+
+
+def named(widget: W, name: str) -> W:
+    """For screen readers."""
+    widget.setAccessibleName(name)
+    return widget
+
+
+def thin_bar(steps: int) -> QProgressBar:
+    """With no steps, it shows only that something is going on."""
+    bar = named(QProgressBar(maximum=steps, textVisible=False), "Progress")
+    bar.setMaximumHeight(6)
+    return bar
 
 
 def restyle(widget: QWidget, name: str, value: object) -> None:

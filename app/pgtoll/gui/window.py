@@ -20,7 +20,7 @@ from pgtoll.gui import menus, places, theme
 from pgtoll.gui.banners import Banners
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.watch import Watch
-from pgtoll.gui.widgets import dropped_paths, label
+from pgtoll.gui.widgets import dropped_paths, label, named
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.experiment import ACTIVE
 from pgtoll.services import preferences
@@ -39,7 +39,8 @@ class Window(QMainWindow):
         self._demo_id: int | None = None
         self._is_demo_starting = False
         self._has_looked = False
-        self.sidebar = QListWidget(objectName="sidebar", accessibleName="Places")
+        self.sidebar = named(QListWidget(), "Places")
+        self.sidebar.setObjectName("sidebar")
         self.sidebar.setFixedWidth(128)
         self.sidebar.setIconSize(QSize(20, 20))
         for number, (name, icon) in enumerate(places.ICONS.items(), 1):

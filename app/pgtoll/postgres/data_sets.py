@@ -28,6 +28,8 @@ class StoredDataSet:
     key: str
     title: str
     complete: bool
+    written: bool = False
+    """A run has written to it since it was loaded."""
 
 
 async def listed(server: Server) -> list[StoredDataSet]:
@@ -81,8 +83,8 @@ def _creating(database: str) -> str:
     return f"CREATE DATABASE {identifier(database)} TEMPLATE template0"
 
 
-def _marking(data_set: DataSet, database: str, complete: bool) -> str:
-    stored = StoredDataSet(database, data_set.key, data_set.title, complete)
+def _marking(data_set: DataSet, database: str, complete: bool, written: bool = False) -> str:
+    stored = StoredDataSet(database, data_set.key, data_set.title, complete, written)
     return (
         f"COMMENT ON DATABASE {identifier(database)} IS {literal(_MARK + json.dumps(vars(stored)))}"
     )
@@ -94,8 +96,10 @@ def statements(data_set: DataSet, database: str, *, replace: bool) -> str:
     return ";\n".join([*dropping, _creating(database), _marking(data_set, database, False)]) + ";"
 
 
-async def mark(server: Server, data_set: DataSet, database: str, *, complete: bool) -> None:
-    await server.query(_marking(data_set, database, complete))
+async def mark(
+    server: Server, data_set: DataSet, database: str, *, complete: bool, written: bool = False
+) -> None:
+    await server.query(_marking(data_set, database, complete, written))
 
 
 async def size_bytes(server: Server, database: str) -> int:

@@ -40,6 +40,13 @@ HEAD_FIELDS = (
         Entry("number", "%", advanced=True),
     ),
     Field("seed", "Seed", "Repeats the order of variants.", None, Entry("number", advanced=True)),
+    Field(
+        "adapt",
+        "Adapt",
+        "Leave out what the target cannot do, and say so, instead of refusing the plan.",
+        False,
+        Entry("flag", advanced=True),
+    ),
     Field("description", "Description", "What the plan is for.", None, Entry(advanced=True)),
 )
 

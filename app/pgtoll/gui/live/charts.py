@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 from pgtoll.gui import theme
 from pgtoll.gui.charts.curves import Curve
 from pgtoll.gui.charts.plot import Plot
-from pgtoll.gui.widgets import label, row
+from pgtoll.gui.widgets import label, named, row
 from pgtoll.model.palette import variant_colour
 from pgtoll.model.run import Run
 from pgtoll.services.live import Frame, Rows
@@ -67,7 +67,7 @@ class Charts(QWidget):
         self.server = Plot("The server's readings", "Seconds since measuring began")
         self.bars = Plot("Result of each query")
         self.bars.setMouseEnabled(x=False, y=False)
-        self.group = QComboBox(accessibleName="Which readings of the server to show")
+        self.group = named(QComboBox(), "Which readings of the server to show")
         self.group.addItems(list(_GROUPS))
         self.group.currentIndexChanged.connect(self._show_group)
         self._runs_key, self._server_key = (QLabel(textFormat=Qt.TextFormat.RichText) for _ in "ab")

@@ -6,7 +6,6 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import (
     QComboBox,
-    QProgressBar,
     QSplitter,
     QStackedLayout,
     QVBoxLayout,
@@ -19,7 +18,17 @@ from pgtoll.gui.live.charts import Charts
 from pgtoll.gui.live.controls import Controls
 from pgtoll.gui.live.schedule_grid import ScheduleGrid
 from pgtoll.gui.live.tiles import Tiles
-from pgtoll.gui.widgets import EmptyState, Notice, button, code_view, confirm, label, row
+from pgtoll.gui.widgets import (
+    EmptyState,
+    Notice,
+    button,
+    code_view,
+    confirm,
+    label,
+    named,
+    row,
+    thin_bar,
+)
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.experiment import ACTIVE, Experiment
 from pgtoll.model.run import Run
@@ -42,7 +51,7 @@ class LivePage(QWidget):
         self._blocks: tuple[str, ...] = ()
         self._timer = QTimer(self, interval=_LOOK_EVERY_MS)
         self._timer.timeout.connect(self._look)
-        self.chooser = QComboBox(accessibleName="Experiment to watch", minimumContentsLength=24)
+        self.chooser = named(QComboBox(minimumContentsLength=24), "Experiment to watch")
         self.chooser.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
@@ -50,8 +59,7 @@ class LivePage(QWidget):
         self.override = button("Override…", self._override, tip="Resume despite the block")
         self.follow = button("Back to the latest run", lambda: self._pin(None), icon="play")
         self.state, self.error = Notice(self.override, self.follow), Notice()
-        self.bar = QProgressBar(maximum=_BAR_STEPS, textVisible=False, maximumHeight=6)
-        self.bar.setAccessibleName("Progress")
+        self.bar = thin_bar(_BAR_STEPS)
         self.schedule, self.log = ScheduleGrid(), code_view("Log")
         self.log.setMaximumBlockCount(_MOST_LOG_LINES)
         self._stack = QStackedLayout(self)
@@ -183,7 +191,8 @@ class LivePage(QWidget):
 
     def _show_state(self, experiment: Experiment, progress: Progress) -> None:
         text, tone = experiment.activity, theme.STATUS_TONES[experiment.status]
-        if text.startswith("Reconnecting") or (experiment.status == "completed" and self._can_retry):
+        is_incomplete = experiment.status == "completed" and self._can_retry
+        if is_incomplete or text.startswith("Reconnecting"):
             tone = "warning"
         if experiment.request == "stop":
             text = f"Stopping. {text}"

@@ -1,4 +1,4 @@
-"""The schedule as a grid that fills in: a row for each case and variant, a column for each round."""
+"""The schedule as a grid that fills in: cases and variants down, rounds across."""
 
 from typing import Any
 

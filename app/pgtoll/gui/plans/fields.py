@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Signal
@@ -73,7 +74,7 @@ class ListEditor(TextEditor):
         if field.entry.choices:
             self.menu = QMenu(self)
             for choice in field.entry.choices:
-                self.menu.addAction(choice, lambda choice=choice: self._add(choice))
+                self.menu.addAction(choice, partial(self._add, choice))
             more = button("Add  ", tip=f"Add a named value to {field.title}")
             more.setMenu(self.menu)
             self.box.addWidget(more)

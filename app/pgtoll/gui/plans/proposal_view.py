@@ -1,10 +1,10 @@
 """What preflight found on one target, with the overrides and the confirmation that it needs."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QFrame, QProgressBar, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox, QFrame, QVBoxLayout
 
 from pgtoll.gui.theme import Tone
-from pgtoll.gui.widgets import Notice, clear, label
+from pgtoll.gui.widgets import Notice, clear, label, thin_bar
 from pgtoll.model.finding import Finding
 from pgtoll.services.starting import Proposal
 
@@ -38,7 +38,7 @@ class ProposalView(QFrame):
     def wait(self) -> None:
         self._reset()
         self._body.addWidget(label("Checking the target. Nothing is changed yet.", "muted"))
-        self._body.addWidget(QProgressBar(maximum=0, textVisible=False, maximumHeight=6))
+        self._body.addWidget(thin_bar(0))
         self.changed.emit()
 
     def fail(self, error: Exception) -> None:

@@ -18,7 +18,17 @@ from PySide6.QtWidgets import (
 
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.targets.checks_view import ChecksView
-from pgtoll.gui.widgets import Notice, button, label, pick_path, restyle, row, scrolling, tooltip
+from pgtoll.gui.widgets import (
+    Notice,
+    button,
+    label,
+    named,
+    pick_path,
+    restyle,
+    row,
+    scrolling,
+    tooltip,
+)
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.target import Target
 from pgtoll.services import targets
@@ -141,7 +151,7 @@ class TargetDialog(QDialog):
 
     def _add_text(self, form: QFormLayout, field: str) -> None:
         title, placeholder, tip = _TEXTS[field]
-        line = self.lines[field] = QLineEdit(placeholderText=placeholder, accessibleName=title)
+        line = self.lines[field] = named(QLineEdit(placeholderText=placeholder), title)
         inner: QWidget = line
         if field == "ssh":
             self.aliases.setLineEdit(line)
@@ -226,7 +236,7 @@ class TargetDialog(QDialog):
     def _fail(self, error: PgtollError) -> None:
         self.notice.fail(error)
         if isinstance(error, FieldError) and error.field in self.lines:
-            self.tabs.setCurrentWidget(self._forms[error.field][0].parentWidget())  # type: ignore[arg-type]
+            self.tabs.setCurrentWidget(self._forms[error.field][0].parentWidget())
             restyle(self.lines[error.field], "invalid", True)
             self.lines[error.field].setFocus()
 

@@ -18,9 +18,11 @@ class TargetList(QListWidget):
         self.setWordWrap(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.names: list[str] = []
-        self.currentRowChanged.connect(
-            lambda index: index < 0 or self.chosen.emit(self.names[index])
-        )
+        self.currentRowChanged.connect(self._announce)
+
+    def _announce(self, index: int) -> None:
+        if index >= 0:
+            self.chosen.emit(self.names[index])
 
     def fill(self, names: list[str], current: str | None) -> None:
         self.blockSignals(True)
