@@ -92,7 +92,7 @@ def switches(side: Side) -> dict[str, str]:
     for each in variants if isinstance(variants, list) else ():
         if isinstance(each, dict) and each.get("name") == side.variant:
             written = each
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in written.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{name}": _written(inner) for name, inner in value.items()}

@@ -14,18 +14,16 @@ from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from pgtoll.analysis.charts.axes import NAME_WIDTH, wrapped
-from pgtoll.analysis.charts.chart import Box, Chart, Ink
-from pgtoll.model.palette import VARIANT_COLOURS, variant_colour
+from pgtoll.analysis.charts.chart import Chart
+from pgtoll.reports import marks
 from pgtoll.reports.look import Look
 
-_TEXT, _MUTED, _GRID = "#1c2128", "#525b66", "#dfe2e7"
+_MUTED, _GRID = "#525b66", "#dfe2e7"
 _LINE_IN = 0.155
 _CHARACTER_IN = 0.072
 _MARGIN_IN = 0.14
@@ -33,10 +31,6 @@ _LEGEND_CHARACTERS = 58
 _TALLEST_IN = 100
 _MOST_PIXELS = 60e6
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Droid Sans Fallback", "Microsoft YaHei", "PingFang SC")
-_HATCHES = ("", "///", "...", "xx", "\\\\\\", "|||", "++", "oo")
-_GREYS = ("#909090", "#dcdcdc", "#b4b4b4")
-_DASHES = ((), (5, 2), (1, 1.5), (6, 2, 1, 2), (10, 3), (3, 3), (6, 2, 1, 2, 1, 2), (1, 4))
-_MARKERS = "osD^vPX*"
 
 # matplotlib's settings are global.
 _one_at_a_time = threading.Lock()
@@ -62,9 +56,9 @@ def _settings() -> dict[Any, Any]:
         "text.parse_math": False,
         # Hinted text changes its width with the resolution, which would spoil the wrapping.
         "text.hinting": "no_hinting",
-        "text.color": _TEXT,
+        "text.color": marks.TEXT,
         "axes.edgecolor": _MUTED,
-        "axes.labelcolor": _TEXT,
+        "axes.labelcolor": marks.TEXT,
         "axes.linewidth": 0.6,
         "axes.axisbelow": True,
         "hatch.linewidth": 0.5,
@@ -108,11 +102,13 @@ def compose(chart: Chart, look: Look, notices: Sequence[str] = ()) -> Figure:
         figure = Figure(figsize=(width_in, 4), dpi=288, facecolor="white")
         plot = figure.add_subplot()
         _frame(plot, chart)
-        _marks(plot, chart, look.for_print)
+        marks.draw(plot, chart, look.for_print)
         left, right, below, above = _gutters(figure, plot, chart)
-        head = _write(figure, [(look.title or chart.title, 12, _TEXT), (chart.subtitle, 9, _MUTED)])
+        head = _write(
+            figure, [(look.title or chart.title, 12, marks.TEXT), (chart.subtitle, 9, _MUTED)]
+        )
         foot = _write(
-            figure, [(" ".join(chart.notes), 7.5, _MUTED), (" ".join(notices), 7.5, _TEXT)]
+            figure, [(" ".join(chart.notes), 7.5, _MUTED), (" ".join(notices), 7.5, marks.TEXT)]
         )
         head += _legend(figure, chart, look.for_print)
         above += _MARGIN_IN + sum(height for _, height in head)
@@ -173,9 +169,9 @@ def _legend(figure: Figure, chart: Chart, for_print: bool) -> list[tuple[Any, fl
     if not chart.legend:
         return []
     handles = [
-        Line2D([], [], **_stroke(ink, for_print, marked=bool(chart.dots)))
+        Line2D([], [], **marks.stroke(ink, for_print, marked=bool(chart.dots)))
         if chart.lines
-        else Patch(**_fill(ink, for_print))
+        else Patch(**marks.fill(ink, for_print))
         for ink in chart.legend.values()
     ]
     names = [wrapped(name, _LEGEND_CHARACTERS) for name in chart.legend]
@@ -215,9 +211,9 @@ def _frame(plot: Axes, chart: Chart) -> None:
     if chart.tiles:
         plot.xaxis.tick_top()
     elif chart.lying:
-        plot.axvline(0, color=_TEXT, linewidth=0.8, zorder=3)
+        plot.axvline(0, color=marks.TEXT, linewidth=0.8, zorder=3)
     elif chart.y.low <= 0:
-        plot.axhline(0, color=_TEXT, linewidth=0.8, zorder=3, clip_on=False)
+        plot.axhline(0, color=marks.TEXT, linewidth=0.8, zorder=3, clip_on=False)
     for at, remark in chart.remarks:
         plot.annotate(
             wrapped(remark, NAME_WIDTH, 1),
@@ -255,77 +251,3 @@ def _gutters(figure: Figure, plot: Axes, chart: Chart) -> tuple[float, float, fl
             small = min(size, each_in * 12.5)
             plot.text(tile.x, tile.y, tile.text, ha="center", va="center", size=small)
     return measured()
-
-
-def _tint(colour: str, strength: float) -> tuple[float, ...]:
-    return tuple(1 - strength * (1 - part) for part in to_rgb(colour))
-
-
-def _fill(ink: Ink, for_print: bool) -> dict[str, Any]:
-    if for_print:
-        return {
-            "facecolor": "white" if ink.pale else _GREYS[ink.colour % len(_GREYS)],
-            "edgecolor": "#8a8a8a" if ink.pale else "#333333",
-            "hatch": _HATCHES[ink.colour % len(_HATCHES)],
-            "linewidth": 0.5,
-        }
-    colour = variant_colour(ink.colour)
-    # Past the palette's end, hatching tells apart what has the same colour.
-    hatch = _HATCHES[ink.colour // len(VARIANT_COLOURS) % len(_HATCHES)]
-    return {
-        "facecolor": _tint(colour, 0.3 if ink.pale else 1),
-        "edgecolor": colour if ink.pale or not hatch else "white",
-        "hatch": hatch,
-        "linewidth": 0.5,
-    }
-
-
-def _stroke(ink: Ink, for_print: bool, marked: bool) -> dict[str, Any]:
-    turn = ink.colour if for_print else 2 * (ink.colour // len(VARIANT_COLOURS)) + ink.pale
-    dashes = _DASHES[turn % len(_DASHES)]
-    grey = "#8a8a8a" if ink.pale else "#111111"
-    return {
-        "color": grey if for_print else variant_colour(ink.colour),
-        "linestyle": (0, dashes) if dashes else "-",
-        "linewidth": 1.1 if for_print else 1.6,
-        "marker": _MARKERS[ink.colour % len(_MARKERS)] if marked else "",
-        "markersize": 4.5,
-    }
-
-
-def _corners(x: tuple[float, float], y: tuple[float, float]) -> list[tuple[float, float]]:
-    return [(x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])]
-
-
-def _marks(plot: Axes, chart: Chart, for_print: bool) -> None:
-    for band in chart.bands:
-        span = plot.axvspan if band.along_x else plot.axhspan
-        span(band.low, band.high, color="#f0f1f4", linewidth=0, zorder=0)
-    alike: dict[Ink, list[Box]] = {}
-    for box in chart.boxes:
-        alike.setdefault(box.ink, []).append(box)
-    for ink, boxes in alike.items():
-        shapes = [_corners(box.x, box.y) for box in boxes]
-        plot.add_collection(PolyCollection(shapes, zorder=2, **_fill(ink, for_print)))
-    if chart.tiles:
-        shapes = [_corners((t.x - 0.5, t.x + 0.5), (t.y - 0.5, t.y + 0.5)) for t in chart.tiles]
-        fills = [_tint("#606060" if for_print else t.colour, t.opacity) for t in chart.tiles]
-        plot.add_collection(PolyCollection(shapes, facecolors=fills, edgecolors="white"))
-    for line in chart.lines:
-        stroke = _stroke(line.ink, for_print, marked=False)
-        faint = {"linewidth": 0.5, "alpha": 0.35, "zorder": 1.8} if line.faint else {}
-        plot.plot(line.x, line.y, **stroke | faint)
-    if chart.whiskers:
-        thin = len(chart.whiskers) > 72 and not chart.lying
-        ends = [list(zip(*whisker, strict=True)) for whisker in chart.whiskers]
-        plot.add_collection(
-            LineCollection(ends, colors=_TEXT, linewidths=0.5 if thin else 0.9, zorder=4)
-        )
-        x, y = zip(*(end for pair in ends for end in pair), strict=True)
-        cap = {"marker": "|" if chart.lying else "_", "markersize": 0 if thin else 4}
-        plot.plot(x, y, linestyle="", color=_TEXT, markeredgewidth=0.9, zorder=4, **cap)  # type: ignore[arg-type]
-    for own in dict.fromkeys(dot.ink for dot in chart.dots):
-        look = {"marker": "o", "markersize": 2.6, "color": _TEXT, "mec": "white", "mew": 0.35}
-        look = _stroke(own, for_print, marked=True) if own else look
-        x, y = zip(*((dot.x, dot.y) for dot in chart.dots if dot.ink == own), strict=True)
-        plot.plot(x, y, **look | {"linestyle": "", "zorder": 5})  # type: ignore[arg-type]

@@ -51,7 +51,12 @@ def _styles() -> dict[str, ParagraphStyle]:
     def style(size: float, font: str = _SANS, **more: Any) -> ParagraphStyle:
         return ParagraphStyle("", fontName=font, fontSize=size, leading=size * 1.35, **more)
 
-    boxed = {"backColor": _SHADE, "borderPadding": 7, "leftIndent": 7, "rightIndent": 7}
+    boxed: dict[str, Any] = {
+        "backColor": _SHADE,
+        "borderPadding": 7,
+        "leftIndent": 7,
+        "rightIndent": 7,
+    }
     return {
         "h1": style(17, _BOLD, spaceAfter=4),
         "h2": style(12, _BOLD, spaceBefore=14, spaceAfter=5),
@@ -203,6 +208,9 @@ def render(report: Report) -> bytes:
         title=report.title,
         author="",
         creator="pgtoll",
-        **{f"{side}Margin": _MARGIN_PT for side in ("left", "right", "top", "bottom")},  # type: ignore[arg-type]
+        leftMargin=_MARGIN_PT,
+        rightMargin=_MARGIN_PT,
+        topMargin=_MARGIN_PT,
+        bottomMargin=_MARGIN_PT,
     ).build(story, onFirstPage=footer, onLaterPages=footer)
     return written.getvalue()

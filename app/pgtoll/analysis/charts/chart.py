@@ -130,6 +130,11 @@ class Chart:
         return self.y.named
 
     @property
+    def is_crowded(self) -> bool:
+        """Its bars are too narrow for intervals with caps."""
+        return len(self.whiskers) > 72 and not self.lying
+
+    @property
     def is_empty(self) -> bool:
         return not (self.boxes or self.lines or self.tiles)
 

@@ -53,7 +53,6 @@ class Marks(pg.GraphicsObject):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.chart: Chart | None = None
-        self.setFlag(self.GraphicsItemFlag.ItemUsesExtendedStyleOption)
 
     def show_chart(self, chart: Chart) -> None:
         self.prepareGeometryChange()
@@ -111,9 +110,8 @@ def _paint_strokes(painter: QPainter, pixels: QTransform, chart: Chart) -> None:
         painter.setPen(line_pen(line.ink, line.faint))
         path = pixels.map(QPolygonF([QPointF(x, y) for x, y in zip(line.x, line.y, strict=True)]))
         painter.drawPolyline(path)
-    is_crowded = len(chart.whiskers) > 72 and not chart.lying
-    painter.setPen(QPen(QColor(colours.text), 0.8 if is_crowded else 1.3))
-    cap = QPointF(0, 3) if chart.lying else QPointF(0 if is_crowded else 3, 0)
+    painter.setPen(QPen(QColor(colours.text), 0.8 if chart.is_crowded else 1.3))
+    cap = QPointF(0, 3) if chart.lying else QPointF(0 if chart.is_crowded else 3, 0)
     # An end far off the axis is brought near, where it is still clipped.
     limits = pixels.mapRect(
         QRectF(QPointF(chart.x.low, chart.y.low), QPointF(chart.x.high, chart.y.high))

@@ -51,7 +51,7 @@ class Chooser(QDialog):
             lambda: history.search(
                 self._desk.workspace, ExperimentFilter(text), limit=_MOST_LISTED
             ),
-            lambda found: text == self.search.text() and self._list(found),
+            lambda found: self._list(found) if text == self.search.text() else None,
             self.notice.fail,
         )
 

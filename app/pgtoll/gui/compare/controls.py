@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
@@ -48,8 +49,8 @@ class Controls(QWidget):
         self.cases.activated.connect(lambda: self._change(cases=self.cases.value, figure=None))
         self.margin.valueChanged.connect(lambda value: self._change(margin_percent=value))
 
-    def _change(self, **fields: object) -> None:
-        self.changed.emit(self._ids, replace(self._choice, **fields))  # type: ignore[arg-type]
+    def _change(self, **fields: Any) -> None:
+        self.changed.emit(self._ids, replace(self._choice, **fields))
 
     def _baseline_chosen(self) -> None:
         first, variant, own_baselines = self.baseline.value
