@@ -112,9 +112,9 @@ def test_stop_restores_a_server_that_has_crashed_meanwhile(bench, own):
 
 def test_edits_that_a_reload_would_activate_block(bench, own):
     plan = plan_with({"checkpoint_timeout": "1h"})
-    assert "unapplied-settings" not in bench.findings(plan)
+    assert "pending-configuration" not in bench.findings(plan)
     own.configure(max_connections=50, bgwriter_delay="1s", log_line_prefix="%p ")
-    finding = bench.findings(plan)["unapplied-settings"]
+    finding = bench.findings(plan)["pending-configuration"]
     assert "(bgwriter_delay, log_line_prefix, max_connections)" in finding.message
 
 

@@ -9,6 +9,7 @@ from pgtoll.model.errors import LinkLostError, NeedsAnswerError, PgtollError
 from pgtoll.model.finding import Finding
 from pgtoll.model.plan import Plan, Variant
 from pgtoll.model.snapshot import Snapshot
+from pgtoll.postgres import usage
 from pgtoll.postgres.control import supervised_text
 from pgtoll.postgres.site import Site
 from pgtoll.switches import boot, settings
@@ -192,14 +193,17 @@ class _Preparer:
                     "Override this if it starts by itself.",
                 )
             )
-        if edited := await settings.unapplied_edits(self._site):
+        # The production guards look for these before restarts and reboots.
+        if set(whole.needs) == {"reload"} and (
+            edited := await usage.pending_edits(await self._site.server())
+        ):
             survey.findings.append(
                 Finding(
-                    "unapplied-settings",
+                    "pending-configuration",
                     "block",
-                    f"PostgreSQL's files on {name} hold edits that are not in force "
-                    f"({', '.join(edited)}), and this plan's reloads or restarts would apply them.",
-                    "Apply them or take them out first.",
+                    f"Configuration edits await a reload or restart ({', '.join(edited)}), and "
+                    "this plan would reload PostgreSQL.",
+                    "They would take effect unasked. Apply or revert them first.",
                 )
             )
 

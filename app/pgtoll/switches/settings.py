@@ -17,7 +17,6 @@ from pgtoll.switches.setting_values import Setting, as_text, file_line
 _NAME = re.compile(r"[a-z_][\w$]*(\.[a-z_][\w$]*)*", re.I | re.A)
 _NEEDS: dict[str, Need] = {"postmaster": "restart", "sighup": "reload"}
 _WAYS_IN = re.compile(r"port|listen_addresses|unix_socket_.*|data_directory|.*_file|include.*")
-_SHOWN_OTHERWISE = ("archive_command", "datestyle", "default_text_search_config")
 _RISKY = ("fsync", "full_page_writes")
 _ROWS = """
 SELECT lower(name), setting, current_setting(name), unit, context, vartype, source,
@@ -179,31 +178,3 @@ async def _in_the_file(
         users=(control.owner,),
         needs=tuple(set(needs.values())),
     )
-
-
-async def unapplied_edits(site: Site) -> list[str]:
-    """Settings on which the files and the running server disagree, or that the files get wrong.
-
-    `pending_restart` shows none of them until someone reloads.
-    """
-    from pgtoll.postgres.connection import QueryError
-
-    known = await present(site)
-    server = await site.server()
-    try:
-        rows = await server.query(
-            "SELECT lower(name), setting, error, sourcefile FROM pg_file_settings ORDER BY seqno",
-            database=(await server.access()).parameters["dbname"],
-        )
-    except QueryError:
-        return []  # Before 9.5, or not a superuser.
-    in_files = {name: text for name, text, _, _ in rows}
-    edited = [name or file for name, _, error, file in rows if error]
-    for name, row in known.items():
-        if name not in in_files:
-            edited += [name] if row.source == "configuration file" else []
-        elif row.source == "default" or (
-            row.source == "configuration file" and name not in _SHOWN_OTHERWISE
-        ):
-            edited += [] if row.equals(in_files[name]) else [name]
-    return sorted({name for name in edited if name})
