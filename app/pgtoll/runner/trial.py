@@ -51,7 +51,12 @@ async def run(site: Site, spec: JobSpec, on_line: Callable[[str], object]) -> li
         read(await process.rest(OUTPUT, taken_bytes))
         ending = await process.ending()
     finally:
-        await clear_up()
+        try:
+            await clear_up()
+        except asyncio.CancelledError:
+            # The window was closed just after Stop.
+            await clear_up()
+            raise
     return [_explained(result, spec, ending) for result in reader.finish({}, ending)]
 
 

@@ -25,6 +25,21 @@ def own_folder(workspace: Workspace) -> Path:
     return folder.inside(workspace.home)
 
 
+def made_folder(workspace: Workspace) -> Path:
+    try:
+        (own := own_folder(workspace)).mkdir(exist_ok=True)
+    except OSError as error:
+        raise PgtollError(f"Cannot make the folder {own}: {error.strerror}.") from error
+    return own
+
+
+def needs_of(known: Known, workload: Document) -> list[str]:
+    """The programs that it needs with these parameters, valid or not."""
+    values = {name: p.default for name, p in known.recipe.parameters.items()} | workload
+    needs = (need for need in known.recipe.needs if need.program or need.apt)
+    return [need.title for need in needs if need.applies(values)]
+
+
 def find(name: str) -> Known:
     found = library()
     if name in found.known:
@@ -40,7 +55,7 @@ def check_file(path: Path) -> Known:
 
 def copy(workspace: Workspace, name: str, new_name: str | None = None) -> Path:
     """Makes a recipe of the user's own to start from. Without a name, it takes a free one."""
-    text, own = find(name).text, own_folder(workspace)
+    text, own = find(name).text, made_folder(workspace)
     if new_name is None:
         names = (f"my-{name[:50]}{f'-{n}' if n > 1 else ''}" for n in range(1, 10**6))
         new_name = next(each for each in names if not (own / f"{each}.toml").exists())
@@ -48,7 +63,6 @@ def copy(workspace: Workspace, name: str, new_name: str | None = None) -> Path:
         raise InputError(f"{problem} Choose another name.")
     path = own / f"{new_name}.toml"
     try:
-        own.mkdir(exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:

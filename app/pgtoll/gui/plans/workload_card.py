@@ -8,12 +8,16 @@ from PySide6.QtWidgets import QFrame, QVBoxLayout
 
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.plans.field_grid import FieldGrid
+from pgtoll.gui.plans.recipe_panel import RecipePanel
 from pgtoll.gui.widgets import Notice, button, clear, label, row
 from pgtoll.model.plan import Problem
 from pgtoll.services import plans
 
-EXTRAS: dict[str, Callable[[Desk], Any]] = {}
-"""By kind, a widget for below the fields, with `show_workload(workload, target_name)`."""
+EXTRAS: dict[str, Callable[[Desk], Any]] = {"recipe": RecipePanel}
+"""By kind, a widget for below the fields, with `show_workload(workload, target_name)`.
+
+Its signal `edit_wanted(values)`, if it has one, sets those and makes the fields anew.
+"""
 
 
 class WorkloadCard(QFrame):
@@ -38,6 +42,8 @@ class WorkloadCard(QFrame):
         layout.addLayout(self._holder)
         if self.extra:
             layout.addWidget(self.extra)
+            if hasattr(self.extra, "edit_wanted"):
+                self.extra.edit_wanted.connect(self._set)
         layout.addWidget(self.notice)
         self._build()
 
@@ -65,6 +71,11 @@ class WorkloadCard(QFrame):
                 self._table.pop(field.name, None)
         self._build()
         self.grid.editors[name].setFocus()
+        self.changed.emit()
+
+    def _set(self, values: dict[str, Any]) -> None:
+        self._table.update(values)
+        self._build()
         self.changed.emit()
 
     def _drop_strays(self) -> None:
