@@ -55,6 +55,14 @@ def test_a_large_matrix_opens_as_a_heat_map(workspace):
     )
 
 
+def test_a_heat_map_of_many_variants_lists_them_downwards(workspace):
+    ratios = {f"v{n}": 0.95**n for n in range(12)}
+    chart = opened(workspace, study(workspace, ratios, QUERIES[:2], rounds=2))[1]["heat-map"]
+    across, down = dict(chart.x.ticks), dict(chart.y.ticks)
+    assert list(across.values()) == ["q01", "q02", "Geometric mean"]
+    assert all(f"{across[t.x]}\n{down[t.y]} against" in t.source.tip for t in chart.tiles)
+
+
 def test_every_kind_is_offered_and_a_variant_keeps_its_colour(workspace):
     first = study(workspace, TWO | {"all": 0.7}, GRID, rounds=2)
     _, charts = opened(workspace, first, baseline="pti")

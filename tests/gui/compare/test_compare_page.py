@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QGuiApplication, QImage
-from PySide6.QtWidgets import QFileDialog, QLabel, QToolTip
+from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit, QToolTip
 
 from pgtoll.analysis.charts.views import KINDS
 from pgtoll.gui.compare.chooser import Chooser
@@ -201,7 +201,7 @@ def test_headroom_follows_the_users_figures_which_the_target_remembers(user, wor
     assert "is enough" in hardware.answer.text()
 
 
-def test_a_chart_is_previewed_copied_and_saved(user, workspace, tmp_path, monkeypatch):
+def test_a_chart_is_previewed_copied_and_saved(user, workspace, tmp_path):
     user.open(study(workspace, TWO))
     user.click(user.card.copy)
     assert QGuiApplication.clipboard().image().width() == 1600
@@ -212,10 +212,11 @@ def test_a_chart_is_previewed_copied_and_saved(user, workspace, tmp_path, monkey
     dialog.width_px.setValue(900)
     user.qtbot.waitUntil(lambda: dialog.preview.pixmap().toImage() != before, timeout=60_000)
     assert dialog.preview.pixmap().width() == dialog.preview.pixmap().height()
-    monkeypatch.setattr(
-        QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "6.1 chart"), "")
-    )
     user.click(dialog.save)
+    files = dialog.findChild(QFileDialog)
+    files.findChild(QLineEdit, "fileNameEdit").setText(str(tmp_path / "6.1 chart"))
+    files.accept()
+    user.wait()
     assert QImage(tmp_path / "6.1 chart.png").size().toTuple() == (900, 900)
     assert "6.1 chart.png" in user.page.notice.text()
 

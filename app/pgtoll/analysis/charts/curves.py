@@ -10,7 +10,7 @@ from pgtoll.analysis.charts import axes
 from pgtoll.analysis.charts.absolute import ink_of, source_of, typical
 from pgtoll.analysis.charts.chart import Band, Chart, Dot, Line, Source, Whisker
 from pgtoll.analysis.compared import Comparison
-from pgtoll.analysis.figures import axis_title, figure_title, measure
+from pgtoll.analysis.figures import axis_title, figure_of, figure_title, measure
 from pgtoll.model.run import Case, Figure, Run, Sample
 from pgtoll.model.units import count_text, number_text
 from pgtoll.stats.points import Floats
@@ -84,6 +84,13 @@ def _averaged(seconds: Floats, values: Floats, step_s: float) -> tuple[list[floa
     return (steps * step_s).tolist(), means.tolist()
 
 
+def _rate(comparison: Comparison, case: Case) -> Figure:
+    """A recipe's samples are in the unit of its main figure."""
+    main = figure_of(comparison.sides, case, None)
+    unit = main.unit if main and main.higher_is_better and main.unit else "tps"
+    return Figure("tps", 0, unit, True)
+
+
 def over_time(comparison: Comparison, case: Case, samples_of: SamplesOf, latency: bool) -> Chart:
     traces = {}
     for side in comparison.sides:
@@ -94,8 +101,7 @@ def over_time(comparison: Comparison, case: Case, samples_of: SamplesOf, latency
     every = [seconds for own in traces.values() for _, seconds, _ in own] or [np.zeros(1)]
     start_s, end_s = min(s.min() for s in every), max(s.max() for s in every)
     coarsest_s = max((float(np.median(np.diff(s))) for s in every if len(s) > 1), default=1)
-    step_s = max(round(coarsest_s, 1), math.floor((end_s - start_s) / _MOST_STEPS), 0.1)
-    unit = "ms" if latency else "tps"
+    step_s = max(round(coarsest_s, 2), math.floor((end_s - start_s) / _MOST_STEPS), 0.1)
     lines, dots = [], []
     for side, own in traces.items():
         ink = ink_of(comparison, side)
@@ -114,7 +120,7 @@ def over_time(comparison: Comparison, case: Case, samples_of: SamplesOf, latency
         notes.append("Faint lines are single runs.")
     if start_s < 0:
         notes.append("The shaded part is warm-up, which is not counted.")
-    figure = Figure("latency_avg_ms" if latency else "tps", 0, unit, not latency)
+    figure = Figure("latency_avg_ms", 0, "ms", False) if latency else _rate(comparison, case)
     return Chart(
         f"{figure_title(figure.name)} over time",
         case.key,

@@ -17,6 +17,7 @@ from pgtoll.model.run import Case, Run
 
 _Groups = list[tuple[str, Sequence[Row]]]
 
+_MOST_COLUMNS = 9
 _SIGNS = {"slower": "▼", "faster": "▲", "equivalent": "=", "inconclusive": "?"}
 
 
@@ -137,6 +138,10 @@ def heat_map(comparison: Comparison) -> Chart:
     logs = [abs(row.estimate.log) for row in comparison.rows if row.estimate]
     # Noise alone must not fill the map with strong colour.
     strongest = min(max(*logs, math.log(1.15)), math.log(3))
+    cases, variants = [name for name, _ in groups], [pair.side.name for pair in columns]
+    # Many columns leave no room for figures, so the longer list runs down.
+    is_turned = len(variants) > max(_MOST_COLUMNS, len(cases))
+    across, down = (cases, variants) if is_turned else (variants, cases)
     tiles = []
     for number, (_, rows) in enumerate(groups):
         for row in rows:
@@ -146,21 +151,19 @@ def heat_map(comparison: Comparison) -> Chart:
                 text = wording.change_text(row.estimate.value)
                 text += "" if comparison.unfinished else f" {_SIGNS[row.verdict]}"
             source = Source(wording.description(comparison, row), row.runs)
-            tiles.append(Tile(columns[row.pair], -number, shade, text, source))
-    names = tuple(
-        (-n, axes.wrapped(name, axes.NAME_WIDTH, 2)) for n, (name, _) in enumerate(groups)
-    )
-    heads = tuple((index, pair.side.name) for pair, index in columns.items())
+            x, y = (number, columns[row.pair]) if is_turned else (columns[row.pair], number)
+            tiles.append(Tile(x, -y, shade, text, source))
+    names = tuple((-n, axes.wrapped(name, axes.NAME_WIDTH, 2)) for n, name in enumerate(down))
     signs = ", ".join(f"{sign} {verdict}" for verdict, sign in _SIGNS.items())
     return Chart(
         _title(comparison),
         shared,
-        Axis("", -0.5, len(columns) - 0.5, heads, named=True),
-        Axis("", 0.5 - len(groups), 0.5, names, named=True),
+        Axis("", -0.5, len(across) - 0.5, tuple(enumerate(across)), named=True),
+        Axis("", 0.5 - len(down), 0.5, names, named=True),
         tiles=tiles,
         notes=(
             "Change in performance; higher is better. The stronger the shade, the larger it is.",
             "There is no verdict yet." if comparison.unfinished else f"{signs}.",
         ),
-        height_lines=len(groups) * (2.4 if any("\n" in name for _, name in names) else 1.5),
+        height_lines=len(down) * (2.4 if any("\n" in name for _, name in names) else 1.5),
     )

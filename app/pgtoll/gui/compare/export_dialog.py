@@ -10,7 +10,6 @@ from PySide6.QtGui import QGuiApplication, QImage, QPixmap
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
-    QFileDialog,
     QFormLayout,
     QLabel,
     QLineEdit,
@@ -189,20 +188,19 @@ class ExportDialog(QDialog):
 
     def _choose_file(self) -> None:
         extension = self.format.value
-        name, _ = QFileDialog.getSaveFileName(
-            self, "Save as", self._stem + extension, f"{self.format.currentText()} (*{extension})"
-        )
-        if not name:
-            return
-        path = Path(name)
-        if path.suffix.lower() in exports.EXTENSIONS:
+        filters = f"{self.format.currentText()} (*{extension})"
+        widgets.pick_path(self, "Save as", self._picked, "save", filters, self._stem + extension)
+
+    def _picked(self, name: str) -> None:
+        # A name such as “kernel 6.1” has a dot, so the file dialog adds no extension to it.
+        is_whole = Path(name).suffix.lower() in exports.EXTENSIONS
+        path = Path(name if is_whole else name + self.format.value)
+        if is_whole or not path.exists():
             self.save_to(path)
-        elif (completed := Path(name + extension)).exists():
-            # The file dialog asked about another name than this.
-            question = f"{completed} exists. Replace it?"
-            widgets.confirm(self, question, "Replace", lambda: self.save_to(completed))
         else:
-            self.save_to(completed)
+            widgets.confirm(
+                self, f"{path} exists. Replace it?", "Replace", lambda: self.save_to(path)
+            )
 
     def save_to(self, path: Path) -> None:
         wanted = self._wanted()
