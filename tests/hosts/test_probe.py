@@ -93,3 +93,8 @@ def test_what_is_no_capture_is_refused(tmp_path):
         probe_tree(tmp_path)
     with pytest.raises(InputError, match="is not a folder"):
         probe_tree(write(tmp_path, {"report.tar.xz": ""}) / "report.tar.xz")
+
+
+def test_a_capture_padded_with_nul_reads_like_a_clean_one(tmp_path):
+    found = probe_tree(write(tmp_path, {f"{FLAWS}/meltdown": "Mitigation: PTI\n\0\0\0"}))
+    assert found.vulnerabilities["meltdown"].text == "Mitigation: PTI"

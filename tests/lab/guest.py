@@ -25,7 +25,8 @@ class Guest:
         self.console.touch()
         disk = f"file={image / 'disk.raw'},format=raw,if=virtio,cache=unsafe"
         self._command = [
-            "qemu-system-x86_64",
+            # It must not outlive a test run that is killed.
+            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64"),
             *("-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-m", "1024"),
             *("-smp", "2,sockets=1,cores=1,threads=2", "-nodefaults", "-vga", "std"),
             *("-display", "none", "-serial", f"file:{self.console}"),

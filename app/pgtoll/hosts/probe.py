@@ -80,5 +80,5 @@ def _read_tree(root: Path) -> dict[str, str]:
                 if inside and path.is_file() and not path.name.startswith("."):
                     with path.open("rb") as file:
                         content = text.decode(file.read(_LARGEST_FILE_BYTES))
-                    files[path.relative_to(root).as_posix()] = text.plain(content)
+                    files[path.relative_to(root).as_posix()] = text.plain(content).replace("\0", "")
     return files

@@ -30,18 +30,23 @@ def this_computers_boot_id() -> str | None:
         return None
 
 
-def check_permission(target: Target, boot_id: str | None) -> None:
+def prohibitions(target: Target, boot_id: str | None) -> Iterator[Finding]:
+    """Known before anything is run as root."""
     if boot_id is not None and boot_id == this_computers_boot_id():
-        raise RefusedError(
+        yield Finding(
             "same-computer",
+            "block",
             f"{target.name} has this computer's boot id, so a reboot would end pgtoll too.",
             "Run pgtoll on another computer.",
+            overridable=False,
         )
     if not target.allow_reboot:
-        raise RefusedError(
+        yield Finding(
             "allow-reboot",
+            "block",
             f"This plan reboots {target.name}, and the target does not allow that.",
             "Allow reboots in the target's settings (--allow-reboot).",
+            overridable=False,
         )
 
 

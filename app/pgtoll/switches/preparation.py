@@ -17,7 +17,7 @@ from pgtoll.switches.boot_facts import read_boot_facts
 from pgtoll.switches.change import Change, Frozen, Need, RefusedError, Step
 from pgtoll.switches.keeper import SYSTEM_FOLDER, Keeper, armed_folders, own_folder
 from pgtoll.switches.kind import Survey, root_shell
-from pgtoll.switches.kinds import KINDS, problems, reboot_count, switches_of
+from pgtoll.switches.kinds import KINDS, problems, switches_of
 from pgtoll.switches.setting_values import amount
 
 
@@ -111,8 +111,10 @@ class _Preparer:
         has_postgres = await self._has_postgres()
         method = None
         kept: tuple[Step, ...] = ()
-        if reboot_count(self._plan):
-            boot.check_permission(self._site.target, await self._site.boot_id())
+        if "reboot" in whole.needs:
+            if found := list(boot.prohibitions(self._site.target, await self._site.boot_id())):
+                self._survey.findings += found
+                return Preparation(changes=self.changes)
             method = await self._add_boots(has_postgres)
             kept = await self._lost_by_a_boot()
         if has_postgres and whole.needs:

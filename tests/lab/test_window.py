@@ -1,0 +1,53 @@
+"""From the preset to the answer, through the real window."""
+
+import pytest
+from PySide6.QtCore import Qt
+
+from pgtoll.gui.window import Window
+from pgtoll.services import plans
+from pgtoll.switches.profiles import is_running
+
+pytestmark = [pytest.mark.lab, pytest.mark.timeout(3600)]
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+def test_which_mitigation_costs_most(lab, qtbot, desk, tmp_path):
+    lab.register("--boot-method", "kexec")
+    lab.cli("probe", "lab")
+    preset = plans.find(desk.workspace, "which-mitigation")
+    preset["rounds"] = 1
+    preset["workloads"][0] |= {"scale": 1, "clients": 1, "duration_s": 2, "warmup_s": 0}
+    qtbot.addWidget(window := Window(desk))
+    window.show()
+    page = window.go("Plans")
+    page.open_plan(plans.to_text(preset), "lab")
+    qtbot.waitUntil(lambda: "7 reboots" in page.summary.costs.text(), timeout=60_000)
+    window.grab().save(str(tmp_path / "form.png"))
+
+    qtbot.mouseClick(page.summary.start, LEFT)
+    [view] = page.dialog.views
+    qtbot.waitUntil(lambda: view.agreement is not None, timeout=300_000)
+    assert "REBOOT lab 7 times" in view.proposal.confirmation
+    assert not page.dialog.start.isEnabled()
+    view.agreement.click()
+    qtbot.wait(200)
+    page.dialog.grab().save(str(tmp_path / "confirmation.png"))
+    qtbot.mouseClick(page.dialog.start, LEFT)
+    qtbot.waitUntil(lambda: bool(lab.store.experiments.all()), timeout=60_000)
+    while lab.experiment.status in ("queued", "running"):
+        qtbot.wait(2000)
+
+    def idle(snapshot):
+        return {file for file, entry in snapshot.vulnerabilities.items() if not is_running(entry)}
+
+    assert lab.experiment.status == "completed"
+    seen = {job.variant: idle(before) for job, before, _ in lab.measured()}
+    assert {name: files - seen["default"] for name, files in seen.items()} == {
+        "default": set(),
+        "without pti": {"meltdown"},
+        "without spectre-v1": {"spectre_v1"},
+        "without spectre-v2": {"spectre_v2"},
+        "without buffer-clearing": {"mds"},
+        "all off": {"meltdown", "spectre_v1", "spectre_v2", "mds"},
+    }
