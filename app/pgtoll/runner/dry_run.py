@@ -10,7 +10,7 @@ from pgtoll.postgres.site import Site
 from pgtoll.runner.reporter import Silence
 from pgtoll.runner.switching import Switcher
 from pgtoll.workloads import steps
-from pgtoll.workloads.context import Context, experiment_folder
+from pgtoll.workloads.context import Context, experiment_folder, spelt_out
 from pgtoll.workloads.kinds import KINDS
 
 UID = "ID"
@@ -36,7 +36,7 @@ async def commands(
             found += await steps.commands(context, spec)
             launch = await kind.launch(context, spec)
             purpose = f"Measure {cases}" + (f" as “{variant.name}”" if settings else "")
-            found.append(Command(purpose, launch.script, user))
+            found.append(Command(purpose, spelt_out(launch), user))
     for shell in await site.shells():
         removal = f"rm -rf {quote(experiment_folder(site, shell, UID))}"
         found.append(

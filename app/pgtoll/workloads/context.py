@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
 from typing import Protocol
 
 from pgtoll.hosts.detached import OUTPUT, Detached, Launch
@@ -22,6 +24,21 @@ class Voice(Protocol):
         """From 0 to 1, of what was last said."""
 
     def log(self, text: str, level: Level = "info") -> None: ...
+
+
+@cache
+def resource(path: str) -> str:
+    return resources.files("pgtoll.resources").joinpath(path).read_text("utf-8")
+
+
+def spelt_out(launch: Launch) -> str:
+    """For a dry run: the script, after the text files that it reads."""
+    files = (
+        f"cat > {name} <<'END OF FILE'\n{content.rstrip()}\nEND OF FILE"
+        for name, content in launch.files.items()
+        if isinstance(content, str)
+    )
+    return "\n".join([*files, launch.script])
 
 
 def experiment_folder(site: Site, shell: Shell, uid: str) -> str:
@@ -45,6 +62,11 @@ class Context:
     """The variant's per-connection settings."""
     steps: tuple[str, ...] = ()
     """The plan's `before_each_run`."""
+
+    @property
+    def leaves_cold(self) -> bool:
+        """Whether the steps empty a cache and do not fill it again."""
+        return "prewarm" not in self.steps and not {"restart", "drop-caches"}.isdisjoint(self.steps)
 
     def folder(self, shell: Shell) -> str:
         """The job's own, where its script runs."""

@@ -10,7 +10,7 @@ from pgtoll.model.job import JobSpec
 from pgtoll.model.plan import Plan, Problem, Workload
 from pgtoll.postgres.site import Site
 from pgtoll.workloads.kind import Needs, WorkloadKind
-from pgtoll.workloads.pgbench import Pgbench
+from pgtoll.workloads.pgbench.kind import Pgbench
 from pgtoll.workloads.recipes.kind import Recipes
 
 _ALL: list[WorkloadKind[Any]] = [

@@ -1,13 +1,19 @@
 """Makes sure that a data set is there, complete and of the right size."""
 
+import asyncio
 from abc import ABC, abstractmethod
+from contextlib import suppress
 
-from pgtoll.hosts.detached import Launch
+from pgtoll.hosts.detached import Detached, Launch
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.finding import Command
 from pgtoll.postgres import data_sets
-from pgtoll.postgres.data_sets import DataSet
-from pgtoll.workloads.context import Context, carry_out
+from pgtoll.postgres.data_sets import DataSet, StoredDataSet
+from pgtoll.workloads.context import Context, application_name, carry_out, spelt_out
+
+REBUILD = "rebuild"
+"""The step that loads a data set anew once a run has written to it."""
+_PROGRESS_EVERY_S = 0.5
 
 
 class Loader(ABC):
@@ -23,8 +29,8 @@ class Loader(ABC):
     async def is_whole(self, database: str) -> bool:
         """Whether it holds what it should. It is asked before every job, so it must be quick."""
 
-    def progress(self, line: str) -> float | None:
-        return None
+    async def begin(self, task: Detached, database: str) -> None:  # noqa: B027
+        """Whatever must come before the task starts. It is done anew after a lost link."""
 
     async def database(self) -> str:
         """Its name, or the name that it will get."""
@@ -32,47 +38,72 @@ class Loader(ABC):
         stored = await data_sets.find(server, self.data_set)
         return stored.database if stored else await data_sets.free_name(server, self.data_set)
 
-    async def _is_ready(self) -> bool:
+    async def _usable(self) -> StoredDataSet | None:
         from pgtoll.postgres.connection import QueryError
 
         stored = await data_sets.find(await self.context.site.server(), self.data_set)
+        if not (stored and stored.complete) or (stored.written and REBUILD in self.context.steps):
+            return None
         try:
-            return bool(stored and stored.complete and await self.is_whole(stored.database))
+            return stored if await self.is_whole(stored.database) else None
         except QueryError:
-            return False
+            return None
 
-    async def ensure(self, *, rebuild: bool = False) -> None:
+    async def ensure(self, *, to_write: bool = False) -> None:
+        stored = await self._usable()
+        database = stored.database if stored else await self._load()
+        if not stored or (to_write and not stored.written):
+            server = await self.context.site.server()
+            await data_sets.mark(server, self.data_set, database, complete=True, written=to_write)
+
+    async def _load(self) -> str:
         context, title = self.context, self.data_set.title
         server = await context.site.server()
         task = context.task(await context.site.load_shell(), "load")
-        if not rebuild and await self._is_ready():
-            return
         context.voice.say(f"Loading {title}")
-        if await task.was_started():
+        if is_started := await task.was_started():
             database = await self.database()
         else:
+            # A load that a lost link cut short may still hold the database.
+            await server.end_sessions(application_name(context.uid))
             database = await data_sets.create(server, self.data_set)
-        await carry_out(task, await self.launch(database), f"load {title}", self._show)
+        showing = asyncio.ensure_future(self._show_progress(database))
+        try:
+            if not is_started:
+                await self.begin(task, database)
+            await carry_out(task, await self.launch(database), f"load {title}")
+        finally:
+            showing.cancel()
+            await asyncio.wait([showing])
         await task.remove()
         if not await self.is_whole(database):
             raise PgtollError(f"{title} is incomplete after loading. See the server's log.")
-        await data_sets.mark(server, self.data_set, database, complete=True)
+        return database
 
-    def _show(self, line: str) -> None:
-        if (progress := self.progress(line)) is not None:
-            self.context.voice.advance(progress)
+    async def _show_progress(self, database: str) -> None:
+        """The database's growth covers rows and indexes alike, whichever program makes them."""
+        server, empty_bytes = await self.context.site.server(), None
+        while True:
+            # The load itself notices a lost link.
+            with suppress(PgtollError):
+                size_bytes = await data_sets.size_bytes(server, database)
+                empty_bytes = empty_bytes or size_bytes
+                grown = (size_bytes - empty_bytes) / self.data_set.size_bytes
+                self.context.voice.advance(min(grown, 0.99))
+            await asyncio.sleep(_PROGRESS_EVERY_S)
 
-    async def commands(self, *, rebuild: bool = False) -> list[Command]:
-        if not rebuild and await self._is_ready():
+    async def commands(self) -> list[Command]:
+        if REBUILD not in self.context.steps and await self._usable():
             return []
         database = await self.database()
         server, shell = await self.context.site.server(), await self.context.site.load_shell()
         exists = await data_sets.find(server, self.data_set) is not None
-        making = data_sets.statements(self.data_set, database, replace=exists or rebuild)
+        making = data_sets.statements(self.data_set, database, replace=exists)
         title = self.data_set.title
+        again = ", and again after each run that writes" if REBUILD in self.context.steps else ""
         return [
-            Command(f"Make the database for {title}", making),
-            Command(f"Load {title}", (await self.launch(database)).script, shell.sudo_user),
+            Command(f"Make the database for {title}{again}", making),
+            Command(f"Load {title}", spelt_out(await self.launch(database)), shell.sudo_user),
             Command(
                 f"Remove {title}, if it is not wanted for later experiments",
                 f"DROP DATABASE {database};",

@@ -1,0 +1,51 @@
+"""The lines that resources/shell/readings.awk prints on a target. Counters only ever grow."""
+
+import re
+from typing import NamedTuple
+
+_TICKS_PER_S = 100
+_SECTOR_BYTES = 512
+_NUMBER = re.compile(r"\d{1,24}(\.\d+)?")
+_TIMES = re.compile(r"(\d+)m(\d+(?:\.\d+)?)s (\d+)m(\d+(?:\.\d+)?)s")
+
+DATABASE_COUNTERS = ("database_s", "blocks_hit", "blocks_read", "wal_bytes", "checkpoints")
+SESSION_STATES = ("cpu", "locks", "io", "client", "other")
+DATABASE_COLUMNS = (*DATABASE_COUNTERS, "autovacuum_workers", *SESSION_STATES)
+
+
+class Reading(NamedTuple):
+    at_s: float
+    """On the clock of the machine that runs the job."""
+    mark: str | None
+    """Set where the job's script took it, at the edge of something that it measures."""
+    values: dict[str, float]
+
+
+def parse_reading(line: str) -> Reading | None:
+    """None for any other line. What is torn or unknown is left out."""
+    parts = {name: text for name, _, text in (word.partition("=") for word in line.split())}
+    if not _NUMBER.fullmatch(parts.get("at", "")):
+        return None
+
+    def named(part: str, *names: str) -> dict[str, float]:
+        texts = parts.get(part, "").split(",")
+        pairs = zip(names, texts, strict=True) if len(texts) == len(names) else ()
+        return {name: float(text) for name, text in pairs if _NUMBER.fullmatch(text)}
+
+    values = named("switches", "switches") | named("db", *DATABASE_COLUMNS)
+    sectors = named("sectors", "read_bytes", "written_bytes")
+    values |= {name: count * _SECTOR_BYTES for name, count in sectors.items()}
+    kinds = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+    if len(ticks := named("cpu", *kinds)) == len(kinds):
+        ticks["user"] += ticks.pop("nice")
+        ticks["system"] += ticks.pop("irq") + ticks.pop("softirq")
+        ticks["all"] = sum(ticks.values())
+        values |= {f"{kind}_s": count / _TICKS_PER_S for kind, count in ticks.items()}
+    return Reading(float(parts["at"]), parts.get("mark"), values)
+
+
+def parse_times(line: str) -> tuple[float, float] | None:
+    """User and system seconds, from a line of the shell's `times`."""
+    if not (found := _TIMES.fullmatch(line.strip())):
+        return None
+    return int(found[1]) * 60 + float(found[2]), int(found[3]) * 60 + float(found[4])

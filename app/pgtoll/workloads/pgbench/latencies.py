@@ -1,0 +1,79 @@
+"""Percentiles and a histogram, from a sample of pgbench's log that is counted on the target."""
+
+import bisect
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pgtoll.model.run import Figure
+
+FILE = "latencies"
+RANKS = (50, 95, 99)
+_LINES_PER_S = 1000
+_FEWEST_LINES, _MOST_LINES = 20_000, 200_000
+_LOG_BYTES = 64 * 2**20
+_OUTPUT_BYTES_PER_S = 200
+_FASTEST_TPS_OF_A_CLIENT = 20_000
+_HISTOGRAM_BINS = 60
+_COUNT = re.compile(r"(?m)^(\d{1,3}) (\d{1,2}) (\d{1,12})$")
+
+COUNTING = f"""\
+cat pgbench_log.* 2> /dev/null | awk '
+    NF > 5 && $3 ~ /^[0-9]+$/ {{
+        n = length($3); counts[substr($3, 1, 3) " " (n > 3 ? n - 3 : 0)]++
+    }}
+    END {{ for (bin in counts) print bin, counts[bin] }}' > {FILE}
+rm -f pgbench_log.*"""
+"""Leaves a line for each latency in µs: three digits, a power of ten, and how often it came."""
+
+
+def choosing_share(given: Mapping[str, Any]) -> str:
+    """Sets $share, of the transactions to log. The rate or the warm-up says how many will come."""
+    lines = min(max(_LINES_PER_S * given["duration_s"], _FEWEST_LINES), _MOST_LINES)
+    per_s = lines / given["duration_s"]
+    guess = given["rate"] or _FASTEST_TPS_OF_A_CLIENT * min(given["clients"], 2 * given["threads"])
+    if not given["warmup_s"]:
+        return f"share={min(per_s / guess, 1):.3g}"
+    return (
+        f"share=$(awk -v tps={guess:g} '/^tps = / && $3 > 0 && !seen++ {{ tps = $3 }} "
+        f'END {{ printf "%.3g", (tps > {per_s:g} ? {per_s:g} / tps : 1) }}\' output)'
+    )
+
+
+def limiting_files(given: Mapping[str, Any]) -> str:
+    """Should far more come, a log stops growing and pgbench goes on. It binds the output too."""
+    output_bytes = 2**20 + _OUTPUT_BYTES_PER_S * (given["duration_s"] + given["warmup_s"])
+    blocks = max(_LOG_BYTES // given["threads"], output_bytes) // 512
+    return f"trap '' XFSZ; ulimit -f {blocks} 2> /dev/null"
+
+
+def summary(counted: str) -> tuple[list[Figure], dict[str, Any]]:
+    bins = sorted(
+        (int(digits) * 10 ** int(power), 10 ** int(power), int(count))
+        for digits, power, count in _COUNT.findall(counted)
+    )
+    below = [0, *itertools.accumulate(count for *_, count in bins)]
+    if not below[-1]:
+        return [], {}
+    figures = []
+    for rank in RANKS:
+        position = below[-1] * rank / 100
+        index = bisect.bisect_left(below, position) - 1
+        from_us, width_us, count = bins[index]
+        # Whole microseconds are too coarse for a change of 1% in a read of 50 µs.
+        value_us = from_us + width_us * (position - below[index]) / count
+        figures.append(Figure(f"latency_p{rank}_ms", round(value_us / 1000, 5), "ms", False))
+    return figures, {"logged_transactions": below[-1], "latency_histogram": _histogram(bins)}
+
+
+def _histogram(bins: list[tuple[int, int, int]]) -> dict[str, list[Any]]:
+    low_us, high_us = max(bins[0][0], 1), max(bins[-1][0] + bins[-1][1], 2)
+    step = math.log(high_us / low_us) / _HISTOGRAM_BINS
+    counts = [0] * _HISTOGRAM_BINS
+    for from_us, width_us, count in bins:
+        index = int(math.log((from_us + width_us / 2) / low_us) / step)
+        counts[min(max(index, 0), _HISTOGRAM_BINS - 1)] += count
+    edges_ms = [low_us * math.exp(step * n) / 1000 for n in range(_HISTOGRAM_BINS + 1)]
+    return {"edges_ms": [float(f"{edge:.6g}") for edge in edges_ms], "counts": counts}
