@@ -12,6 +12,7 @@ from pgtoll.model.experiment import ACTIVE
 from pgtoll.model.target import Target
 from pgtoll.postgres.sandbox import outer_folder
 from pgtoll.services import experiments, starting, targets
+from support.accounts import Accounts
 from support.basics import wait_for
 from support.postgres import Postgres, scratch_folder
 from support.proxy import Proxy
@@ -129,6 +130,11 @@ def new_postgres():
 @pytest.fixture
 def new_sshd():
     yield from _factory(Sshd)
+
+
+@pytest.fixture
+def new_accounts():
+    yield from _factory(Accounts)
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ class Window(QMainWindow):
         self.sidebar.setIconSize(QSize(20, 20))
         for number, (name, icon) in enumerate(places.ICONS.items(), 1):
             item = QListWidgetItem(theme.icon(icon), name, self.sidebar)
+            item.setSizeHint(QSize(0, 40))
             item.setToolTip(f"{name} (Ctrl+{number})")
         self._stack, self.banners = QStackedWidget(), Banners(desk)
         self.status = label(wrap=False)

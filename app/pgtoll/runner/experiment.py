@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ from pgtoll.runner.work import OutOfTimeError, Work
 from pgtoll.store.database import StoreError
 from pgtoll.store.store import Store
 
+LOG_NAME = "runner.log"
 _LOOK_EVERY_S = 0.15
 _MOST_FAILURES_IN_A_ROW = 3
 # A changed target may be in the middle of a reboot. An unchanged one is not worth the wait.
@@ -49,6 +51,13 @@ class End:
 _STOPPED = End("stopped", "Stopped.", cuts_job_as="stopped")
 
 
+def unexpected(error: Exception, store: Store) -> End:
+    traceback.print_exception(error)
+    details = f"The details are in {store.database.path.with_name(LOG_NAME)}."
+    message = f"pgtoll met an unexpected error. {type(error).__name__}: {error}. {details}"
+    return End("failed", message, cuts_job_as="failed")
+
+
 class Runner:
     def __init__(self, site: Site, store: Store, experiment: Experiment) -> None:
         self._site = site
@@ -60,15 +69,14 @@ class Runner:
         self._ballast = Ballast(store.database.path.parent)
 
     async def run(self) -> End:
-        """A bug is raised only after the target has been put back."""
+        """Even after a bug, the target is put back."""
         self._ballast.lay()
         try:
             end = await self._do_jobs()
         except PgtollError as error:
             end = self._end_for(error)
-        except BaseException:
-            await self._wind_down(End("failed", "pgtoll met an unexpected error.", None, "failed"))
-            raise
+        except Exception as error:
+            end = unexpected(error, self._store)
         return await self._wind_down(end)
 
     def _request(self) -> Request | None:

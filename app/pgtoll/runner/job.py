@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -124,7 +125,9 @@ class JobAtWork:
             results = [_settled(Result(result.case, "running"), cause) for result in results]
         notes += [_RETRIED] if job.retry_of else []
         results = [warned(result, *notes) for result in results]
-        self._close(collector, results, snapshot_after_id=after_id, ended_at=ended_at)
+        with self._store.database.write():
+            collector.record(results)
+            self._close(ended_at, after_id)
         for each in filter(None, (process, companion)):
             await each.remove()
         return cause
@@ -142,37 +145,39 @@ class JobAtWork:
         process = await self._process()
         if self._job.status == "running" and (await process.ending()).age_s:
             await self.collect()
-        collector = Collector(self._store, self._job)
         await process.kill()
         await self._end_sessions()
-        if self._job.status == "running":
-            await collector.fetch_rest(process)
-            await self._kind.clean_up(self._context, self._spec)
-        self.give_up(status, reason, await process.ending())
+        try:
+            if self._job.status == "running":
+                await self._kind.clean_up(self._context, self._spec)
+                await Collector(self._store, self._job).fetch_rest(process)
+        except LinkLostError:
+            raise
+        except Exception:
+            # Whatever went wrong with the job may go wrong again. The target still gets cleared.
+            traceback.print_exc()
+        self.give_up(status, reason)
         await clear_folders(self._site, self._context.uid)
         # A load that was killed just now may have left a query behind.
         await self._end_sessions()
 
-    def give_up(self, status: RunStatus, reason: str, ending: Ending | None = None) -> None:
+    def give_up(self, status: RunStatus, reason: str) -> None:
         """Marks its open runs without contacting the target."""
-        job = self._job
-        if job.status == "done":
-            return
-        collector = Collector(self._store, job)
-        ended = {run.case for run in self._store.runs.of_job(job.id) if not is_open(run.status)}
-        results = [Result(case, "pending") for case in job.spec.cases]
-        if job.status == "running":
-            results = collector.results(ending or Ending(None))
-        # A program may print a summary and exit 0 when it is told to end.
-        cut = [Result(r.case, status, warnings=(reason,)) for r in results if r.case not in ended]
-        self._close(collector, cut)
-
-    def _close(self, collector: Collector, results: list[Result], **fields: object) -> None:
-        job_id = self._context.job_id
         with self._store.database.write():
-            collector.record(results)
-            self._store.jobs.pack_output(job_id)
-            self._store.jobs.update(job_id, status="done", **{"ended_at": time.time(), **fields})
+            if self._job.status != "done":
+                for run in self._store.runs.of_job(self._context.job_id):
+                    if is_open(run.status):
+                        self._store.runs.record(
+                            run.id, Result(run.case, status, warnings=(reason,))
+                        )
+                self._close(time.time())
+
+    def _close(self, ended_at: float, after_id: int | None = None) -> None:
+        job_id = self._context.job_id
+        self._store.jobs.pack_output(job_id)
+        self._store.jobs.update(
+            job_id, status="done", ended_at=ended_at, snapshot_after_id=after_id
+        )
 
     async def _end_sessions(self) -> None:
         if self._uses_postgres:

@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import threading
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +16,10 @@ from pgtoll.model.errors import PgtollError
 from pgtoll.model.experiment import Experiment
 from pgtoll.model.target import Target
 from pgtoll.postgres.site import Site
-from pgtoll.runner.experiment import End, Runner
+from pgtoll.runner.experiment import LOG_NAME, End, Runner, unexpected
 from pgtoll.store.store import Store
 
 COMMAND = "runner"
-LOG_NAME = "runner.log"
 
 
 def own_command() -> list[str]:
@@ -60,16 +58,13 @@ def start(home: Path, experiment: Experiment, secrets: Mapping[str, str]) -> int
 def serve(store: Store, secrets: Secrets, experiment: Experiment, target: Target) -> None:
     secrets.in_memory.update(json.loads(sys.stdin.read() or "{}"))
     store.experiments.update(experiment.id, runner_pid=os.getpid())
-    home = store.database.path.parent
     try:
         with desktop.awake("An experiment is running"):
             end = asyncio.run(_run(store, secrets, experiment, target))
     except PgtollError as error:
         end = End("needs_attention", str(error))
     except Exception as error:
-        traceback.print_exc()
-        details = f"{type(error).__name__}: {error}. The details are in {home / LOG_NAME}."
-        end = End("failed", f"pgtoll met an unexpected error. {details}")
+        end = unexpected(error, store)
     with store.database.write():
         is_good = end.status in ("completed", "paused", "stopped")
         store.experiments.write_log(experiment.id, "info" if is_good else "error", end.message)

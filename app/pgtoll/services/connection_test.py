@@ -30,7 +30,7 @@ async def _shell(site: Site) -> str:
 async def _postgres(site: Site) -> str:
     server = await site.server()
     version = await server.value("SHOW server_version")
-    return f"PostgreSQL {version} answers to {await server.access()}."
+    return f"Version {version} lets in {await server.access()}."
 
 
 async def _pgbench(site: Site) -> str:

@@ -1,0 +1,181 @@
+"""What goes wrong during a day-long experiment."""
+
+import os
+import re
+import signal
+import subprocess
+import uuid
+
+from pgtoll.services import experiments, plans
+from support.accounts import need_private_mounts, with_mounts
+from support.basics import wait_for
+from support.servers import processes_naming, quick_plan
+
+
+def assert_samples_equal_the_output(bench, run):
+    printed = re.findall(r"progress: [\d.]+ s, ([\d.]+) tps", bench.output(run))
+    assert [sample.tps for sample in bench.store.series.samples(run.id)] == list(
+        map(float, printed)
+    )
+    assert len(printed) == run.sample_count > 0
+
+
+def second_run(bench, experiment_id):
+    wait_for(lambda: bench.runs(experiment_id)[0].status == "completed")
+    return bench.wait_for_samples(experiment_id)
+
+
+def test_a_cut_link_is_shown_and_retried(bench, proxy):
+    experiment_id = bench.start(quick_plan(duration_s=6))
+    bench.wait_for_samples(experiment_id)
+    proxy.refusing = True
+    proxy.cut()
+    wait_for(lambda: bench.experiment(experiment_id).activity.startswith("Reconnecting"))
+    proxy.refusing = False
+
+    assert bench.wait(experiment_id).status == "completed"
+    (run,) = bench.runs(experiment_id)
+    assert_samples_equal_the_output(bench, run)
+    assert "Connected again" in bench.log(experiment_id)
+
+
+def test_a_silently_stalled_link_is_noticed(bench, proxy):
+    experiment_id = bench.start(quick_plan(duration_s=4, rate=50))
+    seen = bench.wait_for_samples(experiment_id).sample_count
+    proxy.stall()
+
+    assert bench.wait(experiment_id).status == "completed"
+    (run,) = bench.runs(experiment_id)
+    assert_samples_equal_the_output(bench, run)
+    assert run.sample_count > seen and "Reconnecting" in bench.log(experiment_id)
+
+
+def test_resume_collects_the_run_that_went_on_without_its_runner(bench, work_dir, cli):
+    experiment_id = bench.start(quick_plan(rounds=2, duration_s=3))
+    first = bench.wait_for_samples(experiment_id)
+    os.kill(bench.experiment(experiment_id).runner_pid, signal.SIGKILL)
+    wait_for(lambda: not processes_naming(work_dir))
+    (listed,) = cli.json("experiments")
+    assert (listed["status"], listed["runner_pid"]) == ("interrupted", None)
+    (output,) = work_dir.glob(f"*/job-{first.job_id}/output")
+    on_target = output.read_text()
+
+    assert cli.json("resume", experiment_id) == {"experiment": experiment_id, "status": "completed"}
+    runs = bench.runs(experiment_id)
+    assert [run.status for run in runs] == ["completed"] * 2
+    assert bench.output(runs[0]) == on_target
+    assert_samples_equal_the_output(bench, runs[0])
+
+
+def test_stop_after_a_killed_runner_ends_the_job(bench, work_dir, cli):
+    experiment_id = bench.start(quick_plan(duration_s=600))
+    bench.wait_for_samples(experiment_id)
+    os.kill(bench.experiment(experiment_id).runner_pid, signal.SIGKILL)
+    assert processes_naming(work_dir)
+
+    assert cli.json("stop", "quick")["status"] == "stopped"
+    assert processes_naming(work_dir) == list(work_dir.iterdir()) == []
+
+
+def test_stop_ends_the_experiment_when_the_target_is_gone(bench, proxy):
+    experiment_id = bench.start(quick_plan(duration_s=600, rate=10))
+    bench.wait_for_samples(experiment_id)
+    proxy.refusing = True
+    proxy.cut()
+    experiments.stop(bench.workspace, experiment_id)
+
+    ended = bench.wait(experiment_id)
+    assert ended.status == "stopped" and "Clearing up on db failed" in ended.activity
+    assert bench.runs(experiment_id)[0].status == "stopped"
+
+
+def test_a_crash_of_postgres_marks_the_run_and_the_rest_goes_on(bench, new_postgres):
+    postgres = new_postgres().start()
+    bench.change_target(dsn=postgres.dsn)
+    experiment_id = bench.start(quick_plan(rounds=3, duration_s=3))
+    second_run(bench, experiment_id)
+    ((pid,),) = postgres.query(
+        "SELECT pid FROM pg_stat_activity WHERE query ~ '^SELECT abalance' AND datname ~ 'pgtoll'"
+    )
+    os.kill(pid, signal.SIGKILL)
+
+    ended = bench.wait(experiment_id)
+    runs = bench.runs(experiment_id)
+    assert [run.status for run in runs] == ["completed", "aborted", "completed"]
+    assert "crashed" in runs[1].warnings[0] and "crashed" in ended.activity
+    assert not experiments.went_well(bench.workspace, ended)
+
+
+def test_an_unplanned_reboot_marks_the_run(bench, new_sshd, work_dir, tmp_path):
+    """Every process dies, and the sshd that comes back shows another boot id."""
+    need_private_mounts()
+    (boot_id := tmp_path / "boot_id").write_text(f"{uuid.uuid4()}\n")
+    server = new_sshd(wrapper=with_mounts(("--bind", boot_id, "/proc/sys/kernel/random/boot_id")))
+    bench.change_target(**server.fields())
+    experiment_id = bench.start(quick_plan(rounds=3, duration_s=3))
+    second_run(bench, experiment_id)
+    server.stop()
+    for process in sorted(processes_naming(work_dir), key=lambda each: each.pid):
+        subprocess.run(["kill", "-KILL", str(process.pid)], capture_output=True)
+    boot_id.write_text(f"{uuid.uuid4()}\n")
+    server.start()
+
+    bench.wait(experiment_id)
+    runs = bench.runs(experiment_id)
+    assert [run.status for run in runs] == ["completed", "aborted", "completed"]
+    assert "rebooted during the run" in runs[1].warnings[0]
+
+
+def fill(path):
+    with open(path, "wb", buffering=0) as file:
+        try:
+            while file.write(b"x" * 4096):
+                pass
+        except OSError:
+            return
+
+
+def test_a_full_disk_on_the_target(bench, new_sshd, work_dir):
+    need_private_mounts()
+    server = new_sshd(wrapper=with_mounts(("-t", "tmpfs", "-o", "size=20m", "none", work_dir)))
+    bench.change_target(**server.fields())
+    filler = f"/proc/{server.process.pid}/root{work_dir}/filler"
+    experiment_id = bench.start(quick_plan(rounds=3, duration_s=3))
+    second_run(bench, experiment_id)
+    fill(filler)
+
+    ended = bench.wait(experiment_id)
+    assert ended.status == "needs_attention" and "is full" in ended.activity
+    statuses = [run.status for run in bench.runs(experiment_id)]
+    assert statuses[0] == "completed" and {"aborted", "failed"} & set(statuses)
+    os.remove(filler)
+    experiments.retry(bench.workspace, experiment_id)
+    assert experiments.went_well(bench.workspace, bench.wait(experiment_id))
+
+
+def test_a_full_disk_on_this_computer(bench, cli, tmp_path, work_dir, monkeypatch):
+    need_private_mounts()
+    (small := tmp_path / "small").mkdir()
+    (plan := tmp_path / "plan.toml").write_text(plans.to_text(quick_plan(rounds=2, duration_s=5)))
+    mounts = with_mounts(("-t", "tmpfs", "-o", "size=80m", "none", small))
+    with subprocess.Popen([*mounts, "sh", "-c", "echo; exec cat"], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        monkeypatch.setenv("PGTOLL_HOME", str(small))
+        cli.command = ("nsenter", "-m", "-t", str(holder.pid), *cli.command)
+        fields = [
+            f"--{k.replace('_', '-')}={v}"
+            for k, v in bench.target.model_dump(exclude_defaults=True).items()
+            if k != "name"
+        ]
+        cli("target", "add", "db", *fields)
+        cli("run", plan, "--target", "db", "--detach")
+        wait_for(lambda: [r["status"] for r in cli.json("runs", 1)] == ["completed", "running"])
+        fill(filler := f"/proc/{holder.pid}/root{small}/filler")
+        wait_for(lambda: not processes_naming(small))
+        os.remove(filler)
+
+        (listed,) = cli.json("experiments")
+        assert listed["status"] == "needs_attention" and "Free some space" in listed["activity"]
+        assert [run["status"] for run in cli.json("runs", 1)] == ["completed", "aborted"]
+        assert processes_naming(work_dir) == []
+        cli("retry", 1)
