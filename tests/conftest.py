@@ -9,7 +9,13 @@ os.environ.pop("SSH_AUTH_SOCK", None)
 for name in [name for name in os.environ if name.startswith("PG") and "PGTOLL" not in name]:
     del os.environ[name]
 
-pytest_plugins = ["support.basics", "support.clicks", "support.schedulers", "support.servers"]
+pytest_plugins = [
+    "support.basics",
+    "support.clicks",
+    "support.recipes",
+    "support.schedulers",
+    "support.servers",
+]
 
 
 @pytest.fixture(autouse=True)
