@@ -28,6 +28,7 @@ _MUST_AGREE = {
     "tps_formula": "pgbench's formula for TPS differs",
     "threads": "The number of pgbench threads differs",
     "scale": "The scale differs",
+    "script_digest": "The text of the SQL differs",
     "cold": "Whether the caches were cold differs",
 }
 
@@ -111,7 +112,7 @@ def _disagreements(pair: Pair, case: Case) -> Iterator[tuple[str, str]]:
         )
         if before and after and before != after:
             values = f" ({listed(sorted(before))} against {listed(sorted(after))})"
-            yield sentence, "" if detail in ("plan_digest", "cold") else values
+            yield sentence, "" if detail in ("plan_digest", "script_digest", "cold") else values
 
 
 def of_pair(pair: Pair, case: Case) -> Iterator[str]:

@@ -11,10 +11,14 @@ from pgtoll.model.plan import Plan, Problem, Workload
 from pgtoll.postgres.site import Site
 from pgtoll.workloads.kind import Needs, WorkloadKind
 from pgtoll.workloads.pgbench.kind import Pgbench
+from pgtoll.workloads.queries.analytics import Analytics
+from pgtoll.workloads.queries.own_sql import OwnSql
 from pgtoll.workloads.recipes.kind import Recipes
 
 _ALL: list[WorkloadKind[Any]] = [
     Pgbench(),
+    Analytics(),
+    OwnSql(),
     Recipes(),
 ]
 KINDS = {kind.name: kind for kind in _ALL}

@@ -1,0 +1,1 @@
+"""Queries timed one by one: the 22 derived from TPC-H, and the user's own files."""

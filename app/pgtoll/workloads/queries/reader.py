@@ -1,0 +1,97 @@
+"""What a job of queries prints: a result as each query starts, and another as it ends."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pgtoll.hosts.detached import OUTPUT, Ending
+from pgtoll.model.job import JobSpec
+from pgtoll.model.run import Figure, Result
+from pgtoll.workloads import own_files
+from pgtoll.workloads.causes import assessment
+from pgtoll.workloads.causes.assessment import COLD, COLD_WARNING
+from pgtoll.workloads.causes.sampler import READINGS, SERVER_READINGS
+from pgtoll.workloads.causes.watch import Watch
+from pgtoll.workloads.kind import Event, Reader
+from pgtoll.workloads.queries import timing
+
+_TIME = re.compile(r"Time: (\d{1,12}\.\d+) ms.*")
+_ERROR = re.compile(
+    r"psql:(?:query-\d+\.sql:\d+:)? *(?:[^:]+: +(?P<code>[0-9A-Z]{5}): )?(?P<text>.+)"
+)
+_CANCELLED, _READ_ONLY = "57014", "25006"
+_NOT_ERRORS = ("00", "01", "02")
+
+
+@dataclass
+class _Query:
+    times_ms: list[float] = field(default_factory=list)
+    plan: list[str] = field(default_factory=list)
+    code: str | None = None
+    error: str = ""
+
+
+class QueryReader(Reader):
+    followed = (OUTPUT, READINGS)
+    accompanied = SERVER_READINGS
+
+    def __init__(self, spec: JobSpec, details: Sequence[Mapping[str, Any]]) -> None:
+        """With the details of each case that are known beforehand."""
+        self._spec = spec
+        self._details = details
+        self._watch = Watch()
+        self._is_cold = False
+        self._query = _Query()
+        self._ended: dict[int, Result] = {}
+
+    def feed(self, file: str, line: str) -> Iterable[Event]:
+        query, cases = self._query, self._spec.cases
+        if file != OUTPUT:
+            yield from self._watch.feed(file, line)
+        elif line.startswith(timing.PLAN):
+            query.plan.append(line.removeprefix(timing.PLAN))
+        elif found := _TIME.fullmatch(line):
+            query.times_ms.append(float(found[1]))
+        elif (found := timing.STARTED.fullmatch(line)) and 0 < int(found[1]) <= len(cases):
+            self._query = _Query()
+            yield Result(cases[int(found[1]) - 1], "running")
+        elif (found := timing.ENDED.fullmatch(line)) and 0 < int(found[1]) <= len(cases):
+            number = int(found[1])
+            self._ended[number] = self._result(number, int(found[2]), found[3])
+            yield self._ended[number]
+        elif line == COLD:
+            self._is_cold = True
+        elif found := _ERROR.fullmatch(line):
+            code = found["code"] or ""
+            # psql's own remarks follow the server's error, which says more.
+            if not code.startswith(_NOT_ERRORS) and (code or not query.code):
+                query.code, query.error = code, found["text"].removeprefix("error: ").rstrip(".")
+
+    def _result(self, number: int, status: int, rows: str | None) -> Result:
+        query, case = self._query, self._spec.cases[number - 1]
+        details = {**self._details[number - 1], "cold": self._is_cold}
+        if plan := "\n".join(query.plan):
+            details |= {"query_plan": plan, "plan_digest": own_files.digest(plan)}
+        if status == 0 and query.times_ms:
+            figure = Figure("duration_ms", round(sum(query.times_ms), 3), "ms", False)
+            details |= {"rows": int(rows)} if rows else {}
+            return Result(case, "completed", (figure,), details, (COLD_WARNING,) * self._is_cold)
+        timeout_s = self._spec.parameters["timeout_s"]
+        # The message may be translated, and someone may have cancelled it by hand.
+        is_late = "timeout" in query.error or sum(query.times_ms[-1:]) >= timeout_s * 1000
+        if query.code == _CANCELLED and is_late:
+            warning = f"It was cancelled on the server after the timeout of {timeout_s:g} s."
+            return Result(case, "timed_out", (), details, (warning,))
+        warning = f"It failed: {query.error or f'psql ended with status {status} and no time'}."
+        if query.code == _READ_ONLY:
+            warning += " To let the files write, set may_write."
+        return Result(case, "failed", (), details, (warning,))
+
+    def finish(self, files: Mapping[str, bytes], ending: Ending) -> Iterable[Result]:
+        """Only now are the readings sure to have caught up with the output."""
+        for number, result in self._ended.items():
+            span = self._watch.span(f"start-{number}", f"end-{number}")
+            if result.status == "completed":
+                result = assessment.assessed(result, span, 1, assessment.bound(span, threads=1))
+            yield result
