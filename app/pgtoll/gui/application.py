@@ -5,7 +5,7 @@ import signal
 import sys
 from importlib import resources
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
@@ -50,10 +50,18 @@ def run() -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: application.closeAllWindows())
         window.show()
+        QTimer.singleShot(2000, window, lambda: desk.worker.call(window, _warm_up, bool, str))
         return application.exec()
     finally:
         desk.worker.close()
         workspace.close()
+
+
+def _warm_up() -> None:
+    """Once the window is up, so that neither the launch nor the first comparison waits."""
+    from pgtoll.services import comparisons
+
+    comparisons.warm_up()
 
 
 def _refuse(error: PgtollError) -> None:

@@ -84,10 +84,6 @@ class ComparePage(QWidget):
         self.findings.runs_clicked.connect(self._open_runs)
         self.findings.chart.export_wanted.connect(self._export_chart)
         self.findings.chart.copy_wanted.connect(self._copy_chart)
-        # After the window is up, so that neither the launch nor the first comparison waits.
-        QTimer.singleShot(
-            1500, self, lambda: desk.worker.call(self, comparisons.warm_up, bool, self.notice.fail)
-        )
 
     def _build(self) -> None:
         desk = self._desk
