@@ -1,5 +1,6 @@
 """CPU time per transaction, split into user and system. Mitigations cost system time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pgtoll.analysis.compared import Comparison, Side
@@ -26,19 +27,31 @@ class Split:
     baseline: "Split | None" = None
 
     @property
+    def total_us(self) -> float:
+        return self.user_us + self.system_us
+
+    @property
     def cells(self) -> tuple[str, ...]:
-        values = (self.user_us, self.system_us, self.user_us + self.system_us)
-        more = ("–", "–")
-        if before := self.baseline:
-            more = (
-                _added(self.user_us - before.user_us),
-                _added(self.system_us - before.system_us),
-            )
-        return self.case.key, self.side.name, *(f"{number_text(v)} µs" for v in values), *more
+        before = self.baseline
+        unit, size_us = unit_for([before or self])
+        times = (
+            f"{number_text(us / size_us)} {unit}"
+            for us in (self.user_us, self.system_us, self.total_us)
+        )
+        more = ["–", "–"]
+        if before:
+            added = (self.user_us - before.user_us, self.system_us - before.system_us)
+            more = [f"{_signed(us / size_us)} {unit}" for us in added]
+        return self.case.key, self.side.name, *times, *more
 
 
-def _added(time_us: float) -> str:
-    return f"{time_us:+,.{0 if abs(time_us) >= 100 else 1}f} µs".replace("-", "−")
+def unit_for(splits: Sequence[Split]) -> tuple[str, int]:
+    """With its size in microseconds. An analytic query is one long transaction."""
+    return ("ms", 1000) if min(split.total_us for split in splits) >= 10_000 else ("µs", 1)
+
+
+def _signed(value: float) -> str:
+    return f"{value:+,.{0 if abs(value) >= 100 else 1}f}".replace("-", "−")
 
 
 def _time_us(run: Run, name: str) -> float | None:

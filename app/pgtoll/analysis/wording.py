@@ -5,7 +5,7 @@ from statistics import median
 
 from pgtoll.analysis import noise
 from pgtoll.analysis.cases import workload_of
-from pgtoll.analysis.caveats import listed
+from pgtoll.analysis.caveats import SAID_IN_FULL, listed
 from pgtoll.analysis.compared import Comparison, Row
 from pgtoll.analysis.figures import figure_words, value_text
 from pgtoll.model.units import count_text, number_text
@@ -189,7 +189,7 @@ def all_warnings(comparison: Comparison) -> list[str]:
     """Those of the whole, then each row's once, with the cases that it concerns."""
     cases: dict[str, list[str]] = {}
     for row in comparison.rows:
-        for text in row.warnings:
+        for text in (text for text in row.warnings if not text.startswith(SAID_IN_FULL)):
             cases.setdefault(text, []).append(case_text(row))
     return [*comparison.warnings, *(f"{listed(keys, 3)}: {text}" for text, keys in cases.items())]
 

@@ -80,24 +80,26 @@ def cpu(splits: Sequence[cpu_time.Split]) -> Chart:
     cases = list(dict.fromkeys(split.case for split in splits))
     shared, names = short_names(cases)
     groups: dict[str, list[Bar]] = {}
+    unit, size_us = cpu_time.unit_for(splits)
     for split in splits:
+        parts = (split.user_us / size_us, split.system_us / size_us)
         _, _, user, system, total, *_ = split.cells
         tip = f"{split.case.key}\n{split.side.name}\nUser {user}\nSystem {system}\nTotal {total}"
         groups.setdefault(names[split.case], []).append(
             Bar(
                 split.side.name,
                 Ink(split.side.colour),
-                split.user_us + split.system_us,
+                sum(parts),
                 Source(tip, split.runs),
-                f"{number_text(split.user_us)} user + {number_text(split.system_us)} system",
-                pale_up_to=split.user_us,
+                f"{number_text(parts[0])} user + {number_text(parts[1])} system",
+                pale_up_to=parts[0],
             )
         )
     chart = bar_chart(
         "CPU time per transaction",
         _subtitle(cases, shared),
         list(groups.items()),
-        "CPU time per transaction (µs), lower is better",
+        f"CPU time per transaction ({unit}), lower is better",
     )
     note = "The pale part is user time. The solid part is system time, where mitigations cost."
     return replace(chart, notes=(note,))

@@ -107,12 +107,16 @@ def _within_runs(comparison: Comparison, samples_of: curves.SamplesOf) -> Iterat
 
 
 def _cpu(comparison: Comparison) -> Iterator[View]:
-    splits = cpu_time.splits(comparison)
+    """A chart for each workload, whose transactions may differ a thousandfold from the next's."""
+    workloads: dict[str, list[cpu_time.Split]] = {}
+    for split in cpu_time.splits(comparison):
+        workloads.setdefault(workload_of(split.case), []).append(split)
     parts: dict[str, list[cpu_time.Split]] = {}
-    for split in splits:
-        parts.setdefault(split.case.key if len(splits) > MOST_READABLE_BARS else "", []).append(
-            split
-        )
+    for name, splits in workloads.items():
+        for split in splits:
+            parts.setdefault(
+                split.case.key if len(splits) > MOST_READABLE_BARS else name, []
+            ).append(split)
     for subject, own in parts.items():
         yield View("cpu", subject, partial(absolute.cpu, own))
 
