@@ -31,6 +31,9 @@ _MUST_AGREE = {
     "script_digest": "The text of the SQL differs",
     "cold": "Whether the caches were cold differs",
 }
+_WITHOUT_VALUES = ("plan_digest", "cold")
+SAID_IN_FULL = tuple(_MUST_AGREE[detail] for detail in _WITHOUT_VALUES)
+"""A row's warning that starts so adds nothing to the comparison's own."""
 
 
 def listed(names: Iterable[object], most: int = 4) -> str:
