@@ -139,6 +139,7 @@ def test_a_query_that_did_other_work_is_flagged(workspace, detail, values, words
     differing = compare(workspace, [pair(workspace, "a", *sides(*values))]).comparison
     assert words in " ".join(differing.warnings)
     assert "differs" in " ".join(differing.rows[0].warnings)
+    assert ("(4 against 0)" in " ".join(wording.all_warnings(differing))) == (detail == "rows")
     assert not told(workspace, pair(workspace, "b", *sides(values[0], values[0])))
 
 

@@ -31,7 +31,7 @@ _MUST_AGREE = {
     "script_digest": "The text of the SQL differs",
     "cold": "Whether the caches were cold differs",
 }
-_WITHOUT_VALUES = ("plan_digest", "cold")
+_WITHOUT_VALUES = ("plan_digest", "script_digest", "cold")
 SAID_IN_FULL = tuple(_MUST_AGREE[detail] for detail in _WITHOUT_VALUES)
 """A row's warning that starts so adds nothing to the comparison's own."""
 
@@ -115,7 +115,7 @@ def _disagreements(pair: Pair, case: Case) -> Iterator[tuple[str, str]]:
         )
         if before and after and before != after:
             values = f" ({listed(sorted(before))} against {listed(sorted(after))})"
-            yield sentence, "" if detail in ("plan_digest", "script_digest", "cold") else values
+            yield sentence, "" if detail in _WITHOUT_VALUES else values
 
 
 def of_pair(pair: Pair, case: Case) -> Iterator[str]:
