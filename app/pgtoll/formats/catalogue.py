@@ -36,6 +36,8 @@ class FixedProfile(_Entry):
     explanation: str
     arguments: str = ""
     needs: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    """Every active mitigation but these is switched off."""
     needs_flag: str | None = None
     needs_smt: bool = False
 

@@ -36,6 +36,7 @@ class _Head(BaseModel):
     margin_percent: float = Field(DEFAULT_MARGIN_PERCENT, ge=0, lt=100)
     seed: int | None = Field(None, ge=-(2**63), lt=2**63)
     before_each_run: list[str] = []
+    adapt: bool = False
     workloads: Any = None
     variants: Any = None
 

@@ -12,7 +12,7 @@ from pgtoll.model.plan import Plan
 from pgtoll.model.units import size_text
 from pgtoll.runner import dry_run, preflight, schedule, turn
 from pgtoll.runner.switching import Switcher
-from pgtoll.services import experiments, plans, targets
+from pgtoll.services import adaptation, experiments, plans, targets
 from pgtoll.services.plans import Document
 from pgtoll.services.workspace import Workspace
 from pgtoll.switches import kinds as switches
@@ -68,6 +68,8 @@ async def propose(
             plan = switches.expanded(plan, await site.snapshot(with_postgres=False))
             spelt_out = [{"name": each.name, **each.switches} for each in plan.variants]
             document = document | {"variants": spelt_out}
+        fitted = await adaptation.adapted(site, document)
+        document, plan = fitted.document, plans.checked(fitted.document)
         switcher = Switcher(site, store, dry_run.UID, plan, lambda _: None)
         is_taken = bool(turn.ahead_of(store, target)) or await turn.is_taken(site)
         seen = await preflight.inspect(site, store, plan, switcher, is_taken=is_taken)
@@ -80,7 +82,7 @@ async def propose(
         if with_commands and can_work:
             commands = await dry_run.commands(site, plan, seen.specs, switcher)
             rules = await dry_run.sudoers_rules(site, commands)
-    notes = [KINDS[spec.kind].resolution(spec) for spec in seen.specs]
+    notes = [*fitted.notes, *(KINDS[spec.kind].resolution(spec) for spec in seen.specs)]
     notes += [
         f"Loads {each.title} first, about {size_text(each.size_bytes)}." for each in seen.missing
     ]
@@ -89,7 +91,7 @@ async def propose(
         plan,
         target,
         seen.specs,
-        seen.findings,
+        (*fitted.findings, *seen.findings),
         tuple(dict.fromkeys(filter(None, notes))),
         _with_own_commands(plan, confirmation),
         tuple(commands),

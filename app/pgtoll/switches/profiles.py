@@ -127,6 +127,9 @@ def _fixed(name: str, fixed: FixedProfile, snapshot: Snapshot) -> Profile:
         reasons.append(f"This CPU shows no {fixed.needs_flag.upper()} to begin with.")
     if fixed.needs_smt and not snapshot.cpu.smt_active:
         reasons.append("SMT is not active on this machine.")
+    if fixed.only:
+        arguments += _off_arguments([each for each in live if each not in fixed.only], snapshot)
+        live = [each for each in live if each in fixed.only]
     if "mitigations=off" in arguments:
         if kernel_version(snapshot) < _GENERAL_SWITCH_SINCE:
             arguments += _off_arguments(live, snapshot)

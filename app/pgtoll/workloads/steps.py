@@ -1,6 +1,5 @@
 """What a plan does before each run."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from shlex import join
 
@@ -155,7 +154,7 @@ async def run(context: Context, spec: JobSpec) -> None:
         if step == "checkpoint":
             await (await site.server()).query("CHECKPOINT")
         elif step == "restart":
-            await _restart(site)
+            await control.restart(site)
         elif step == "drop-caches":
             if reason := await _against_dropping(site, with_postgres=False):
                 raise PgtollError(f"Cannot drop the caches of {site.target.name}. {reason}")
@@ -174,15 +173,3 @@ async def _carry_out(context: Context, spec: JobSpec, step: str) -> None:
     task = context.task(await context.site.load_shell(), step)
     await carry_out(task, await _in_the_database(context, spec, step), f"run {step}", pass_on)
     await task.remove()
-
-
-async def _restart(site: Site) -> None:
-    """Neither Stop nor a lost link may come between the stop and the start."""
-    found = await control.find_control(site)
-    both = found.model_copy(update={"stop": f"(\n{found.stop}\n) && (\n{found.start}\n)"})
-    restarting = asyncio.ensure_future(control.restart(site, both))
-    try:
-        await asyncio.shield(restarting)
-    except asyncio.CancelledError:
-        await asyncio.gather(restarting, return_exceptions=True)
-        raise

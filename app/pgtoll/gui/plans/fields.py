@@ -8,6 +8,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLineEdit, QMenu, QWidget
 
+from pgtoll.gui.plans.script_editor import FilesEditor, ScriptEditor
 from pgtoll.gui.widgets import button, code_view, label, pick_path
 from pgtoll.model.field import Field
 
@@ -160,5 +161,7 @@ EDITORS: dict[str, Callable[[Field], Any]] = {
     "choice": ChoiceEditor,
     "flag": FlagEditor,
     "code": CodeEditor,
+    "scripts": ScriptEditor,
+    "sql-files": FilesEditor,
 }
 """Each makes a widget with `changed`, `set_value` and `value`, which is None for the default."""

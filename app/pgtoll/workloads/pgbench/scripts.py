@@ -36,7 +36,7 @@ class Script(NamedTuple):
     """None for a built-in one."""
 
 
-def _table(entry: Any) -> Any:
+def as_table(entry: Any) -> Any:
     """As pgbench writes it: `read.sql@9`."""
     if not isinstance(entry, str):
         return entry
@@ -52,7 +52,7 @@ def inlined(written: Any, folder: Path) -> Any:
         return written
     if not isinstance(written, str | list):
         return written
-    tables = [_table(entry) for entry in ([written] if isinstance(written, str) else written)]
+    tables = [as_table(entry) for entry in ([written] if isinstance(written, str) else written)]
     for index, table in enumerate(tables):
         if isinstance(table, dict) and isinstance(table.get("file"), str):
             path = folder / Path(table["file"]).expanduser()
@@ -63,7 +63,7 @@ def inlined(written: Any, folder: Path) -> Any:
 
 def scripts_of(written: Any) -> list[Script]:
     """Raises ValueError, as pydantic's validators do."""
-    tables = [_table(entry) for entry in (written if isinstance(written, list) else [written])]
+    tables = [as_table(entry) for entry in (written if isinstance(written, list) else [written])]
     if not 0 < len(tables) <= MOST_SCRIPTS:
         raise ValueError(f"Give from 1 to {MOST_SCRIPTS} scripts.")
     scripts = []
