@@ -1,5 +1,6 @@
 """What a case's name and parameters say about it: its workload, its size and its load."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -30,6 +31,12 @@ def size_of(case: Case) -> str:
     if scale is None:
         return "no size"
     return f"analytics scale={scale}" if workload_of(case) == "analytics" else f"scale={scale}"
+
+
+def suite_of(case: Case) -> str:
+    """For a numbered query, its name less the number: `analytics scale=1`. Otherwise empty."""
+    stem, _, last = case.key.rpartition(" ")
+    return stem if re.fullmatch(r"q\d+[a-z]?", last) else ""
 
 
 def without(case: Case, name: str) -> str:

@@ -1,12 +1,14 @@
 """A comparison in words: the answer, the table's cells and the method."""
 
 from collections import Counter
+from dataclasses import replace
 from statistics import median
 
 from pgtoll.analysis import noise
 from pgtoll.analysis.cases import workload_of
 from pgtoll.analysis.caveats import SAID_IN_FULL, listed
 from pgtoll.analysis.compared import Comparison, Row
+from pgtoll.analysis.comparison import grouped
 from pgtoll.analysis.figures import figure_words, value_text
 from pgtoll.model.units import count_text, number_text
 from pgtoll.stats.power import MOST_ROUNDS, detectable_percent
@@ -156,6 +158,19 @@ def _noise(comparison: Comparison) -> list[str]:
     ]
 
 
+def _by_workload(comparison: Comparison, main: Row) -> list[str]:
+    """A mean over all cases is mostly that of the workload with the most cases."""
+    if not 1 < len(set(map(workload_of, main.cases))) <= min(4, len(main.cases) - 1):
+        return []
+    means = grouped(replace(comparison, pairs=(main.pair,)), workload_of)
+    told = (
+        f"{name} {change_text(_ratio(row))}"
+        + ("" if comparison.unfinished else f" ({row.verdict})")
+        for name, (row,) in means.items()
+    )
+    return [f"By workload: {', '.join(told)}."]
+
+
 def answer(comparison: Comparison) -> str:
     headlines, main = _headlines(comparison), main_row(comparison)
     if not main:
@@ -170,6 +185,7 @@ def answer(comparison: Comparison) -> str:
             " yet." if comparison.unfinished else "."
         )
     parts = [*_noise(comparison), sentence(comparison, main)]
+    parts += _by_workload(comparison, main)
     slower = [row for row in comparison.rows_of(main.pair) if row.verdict == "slower"]
     if slower and main.case is None:
         worst = min(slower, key=_ratio)

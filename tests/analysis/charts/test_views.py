@@ -3,6 +3,7 @@ from statistics import geometric_mean
 
 import pytest
 
+from pgtoll.analysis import wording
 from pgtoll.analysis.charts.axes import linear, wrapped
 from pgtoll.analysis.charts.curves import zoomed
 from pgtoll.analysis.charts.views import KINDS
@@ -43,6 +44,27 @@ def test_22_queries_stand_side_by_side_with_their_geometric_mean(workspace):
     names = [name for _, name in chart.x.ticks]
     assert names == [*(f"q{n:02}" for n in range(1, 23)), "Geometric mean"]
     assert chart.boxes[-1].y[1] == pytest.approx(100 * (comparison.summaries[0].estimate.value - 1))
+
+
+def test_queries_beside_other_workloads_keep_their_own_mean(workspace):
+    each = study(workspace, TWO, [*GRID[:2], *QUERIES])
+    comparison, charts = opened(workspace, each)
+    alone = opened(workspace, each, cases="analytics")[0].summaries[0].estimate.value
+    assert next(iter(charts)) == "by-workload"
+    assert f"analytics {wording.change_text(alone)} (slower)" in wording.answer(comparison)
+    views = comparisons.views(workspace, comparison)
+    (chart,) = [view.describe() for view in views if view.subject == "analytics scale=1"]
+    assert len(chart.boxes) == 23
+    assert chart.boxes[-1].y[1] == pytest.approx(100 * (alone - 1))
+
+
+def test_a_large_gain_does_not_flatten_a_loss(workspace):
+    chart = opened(workspace, study(workspace, {"a": 1, "b": 5, "c": 0.2}, QUERIES[:1], noise=0))[
+        1
+    ]["relative"]
+    assert chart.boxes[1].x[1] == pytest.approx(-chart.boxes[2].x[1])
+    assert dict(chart.x.ticks)[math.log(0.5)] == "−50%"
+    assert "logarithmic" in " ".join(chart.notes)
 
 
 def test_a_large_matrix_opens_as_a_heat_map(workspace):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pgtoll.analysis import wording
-from pgtoll.analysis.cases import short_names
+from pgtoll.analysis.cases import short_names, suite_of
 from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.charts import axes
 from pgtoll.analysis.charts.bars import MOST_DOTS, Bar, bar_chart
@@ -18,11 +18,29 @@ from pgtoll.model.run import Case, Run
 _Groups = list[tuple[str, Sequence[Row]]]
 
 _MOST_COLUMNS = 9
+_LARGEST_LINEAR_RATIO = 3
 _SIGNS = {"slower": "▼", "faster": "▲", "equivalent": "=", "inconclusive": "?"}
 
 
 def _percent(ratio: float) -> float:
-    return 100 * (min(ratio, 1e9) - 1)
+    return 100 * (ratio - 1)
+
+
+def _log(ratio: float) -> float:
+    return math.log(max(ratio, 1e-300))
+
+
+def _ratio_ticks(axis: Axis) -> Axis:
+    """For an axis of logarithms, marked with round changes."""
+    reach = max(-axis.low, axis.high)
+    factors = [2, 4, 10] if reach < 3 else [10.0 ** (n * math.ceil(reach / 8)) for n in (1, 2, 3)]
+    ratios = [*(1 / factor for factor in reversed(factors)), 1, *factors]
+    texts = (
+        f"×{ratio:g}" if ratio >= 10 or ratio < 0.001 else axes.percent_text(_percent(ratio))
+        for ratio in ratios
+    )
+    ticks = zip(map(_log, ratios), texts, strict=True)
+    return replace(axis, ticks=tuple(tick for tick in ticks if axis.low <= tick[0] <= axis.high))
 
 
 def _title(comparison: Comparison) -> str:
@@ -34,24 +52,29 @@ def _title(comparison: Comparison) -> str:
     return f"{who} relative to {against}" + (f", by {what}" if what else "")
 
 
-def _point(row: Row, ratio: float, runs: Sequence[Run]) -> tuple[float, Source]:
+def _point(row: Row, ratio: float, runs: Sequence[Run]) -> Source:
     last = runs[-1]
     which = f"Run {last.id}" if last.round is None else f"Round {last.round}"
     tip = f"{wording.case_text(row)}\n{row.pair.side.name}\n{which}: {wording.change_text(ratio)}"
-    return _percent(ratio), Source(tip, runs)
+    return Source(tip, runs)
 
 
-def _bars(comparison: Comparison, rows: Sequence[Row]) -> list[Bar]:
+def _bars(
+    comparison: Comparison, rows: Sequence[Row], place: Callable[[float], float]
+) -> list[Bar]:
     return [
         Bar(
             row.pair.side.name,
             Ink(row.pair.side.colour, pale=row.verdict == "inconclusive"),
-            _percent(row.estimate.value),
+            place(row.estimate.value),
             Source(wording.description(comparison, row), row.runs),
             wording.change_text(row.estimate.value)
             + ("" if comparison.unfinished else f"  {row.verdict}"),
-            (_percent(row.interval[0]), _percent(row.interval[1])) if row.interval else None,
-            [_point(row, *point) for point in row.points[: MOST_DOTS + 1]],
+            (place(row.interval[0]), place(row.interval[1])) if row.interval else None,
+            [
+                (place(ratio), _point(row, ratio, runs))
+                for ratio, runs in row.points[: MOST_DOTS + 1]
+            ],
         )
         for row in rows
         if row.estimate
@@ -70,9 +93,13 @@ def _baseline_bar(row: Row) -> Bar:
 
 def _chart(comparison: Comparison, subtitle: str, groups: _Groups) -> Chart:
     limit = 1 + comparison.margin_percent / 100
-    margin = (_percent(1 / limit), _percent(limit))
     rows = [row for _, own in groups for row in own if row.estimate]
-    bars = [(name, _bars(comparison, own)) for name, own in groups]
+    seen = [ratio for row in rows for ratio, _ in row.points]
+    seen += [row.estimate.value for row in rows if row.estimate]
+    # No loss passes −100%, so a large gain would flatten every loss.
+    place = _log if max(seen) > _LARGEST_LINEAR_RATIO else _percent
+    margin = (place(1 / limit), place(limit))
+    bars = [(name, _bars(comparison, own, place)) for name, own in groups]
     if len(groups) == 1 and len({row.pair.baseline for row in rows}) == 1:
         bars[0][1].insert(0, _baseline_bar(rows[0]))
     chart = bar_chart(
@@ -89,6 +116,13 @@ def _chart(comparison: Comparison, subtitle: str, groups: _Groups) -> Chart:
         notes.append("The experiment has not finished, so there is no verdict.")
     elif any(row.verdict == "inconclusive" for row in rows):
         notes.append("Pale bars are inconclusive.")
+    if place is _log:
+        notes.append("The scale is logarithmic: halving is as long as doubling.")
+        chart = (
+            replace(chart, x=_ratio_ticks(chart.x))
+            if chart.lying
+            else replace(chart, y=_ratio_ticks(chart.y))
+        )
     if lacking := [name for name, own in groups if not all(row.estimate for row in own)]:
         notes.append(f"Bars are missing where a side has no usable result: {listed(lacking)}.")
     if not chart.lying and len(comparison.pairs) == len(comparison.summaries) == 1:
@@ -117,6 +151,16 @@ def _each_case(comparison: Comparison) -> tuple[str, _Groups]:
 
 def each_case(comparison: Comparison) -> Chart:
     return _chart(comparison, *_each_case(comparison))
+
+
+def suite(comparison: Comparison, name: str) -> Chart:
+    """One suite of queries with its own geometric mean, out of a plan that has more."""
+    own = replace(
+        comparison,
+        cases=tuple(case for case in comparison.cases if suite_of(case) == name),
+        rows=tuple(row for row in comparison.rows if row.case and suite_of(row.case) == name),
+    )
+    return each_case(replace(own, summaries=tuple(grouped(own, suite_of).get(name, ()))))
 
 
 def by_group(comparison: Comparison, noun: str, group_of: Callable[[Case], str]) -> Chart:

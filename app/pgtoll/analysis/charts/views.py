@@ -1,11 +1,12 @@
 """Which charts a comparison has. Listing them is cheap; each is described only when wanted."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
 from pgtoll.analysis import cpu_time
-from pgtoll.analysis.cases import parameter, size_of, without, workload_of
+from pgtoll.analysis.cases import parameter, size_of, suite_of, without, workload_of
 from pgtoll.analysis.charts import absolute, curves, relative
 from pgtoll.analysis.charts.chart import Chart
 from pgtoll.analysis.compared import Comparison
@@ -47,19 +48,26 @@ def _relative(comparison: Comparison) -> Iterator[View]:
         return
     by_workload = partial(relative.by_group, comparison, "workload", workload_of)
     workloads, sizes = (len({name_of(c) for c in cases}) for name_of in (workload_of, size_of))
-    each_case = [View("relative", "", partial(relative.each_case, comparison))]
-    if len(cases) > 1 and len(comparison.pairs) > 1:
+    each_case = [View("relative", "All cases", partial(relative.each_case, comparison))]
+    suites = Counter(suite_of(case) for case in comparison.cases if case in cases)
+    for name, count in suites.items():
+        if name and 1 < count < len(cases):
+            each_case.append(View("relative", name, partial(relative.suite, comparison, name)))
+    is_matrix = len(cases) > 1 and len(comparison.pairs) > 1
+    if is_matrix:
         heat_map = View("heat-map", "", partial(relative.heat_map, comparison))
-        each_case.insert(0 if len(rows) > MOST_READABLE_BARS else 1, heat_map)
+        each_case.insert(0 if len(rows) > MOST_READABLE_BARS else len(each_case), heat_map)
     if comparison.own_baselines and workloads > 1:
-        yield View("whole-system", "", by_workload)
+        each_case.insert(0, View("whole-system", "", by_workload))
+    elif 1 < workloads < len(cases):
+        # A suite's many queries would bury the other workloads.
+        at = 0 if any(suites) else len(each_case)
+        each_case.insert(at, View("by-workload", "", by_workload))
     yield from each_case
-    if len(cases) > 1 and len(comparison.pairs) > 1:
+    if is_matrix:
         yield View("means", "", partial(relative.means, comparison))
     if 1 < sizes < len(cases):
         yield View("by-size", "", partial(relative.by_group, comparison, "size", size_of))
-    if 1 < workloads < len(cases) and not comparison.own_baselines:
-        yield View("by-workload", "", by_workload)
 
 
 def _absolute(comparison: Comparison) -> Iterator[View]:

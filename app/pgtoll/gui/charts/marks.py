@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QMarginsF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF, QTransform
 
 from pgtoll.analysis.charts.chart import Chart, Ink, Line, Source
@@ -149,10 +149,14 @@ def _sources_at(chart: Chart, point: QPointF, pixels: QTransform) -> Iterator[So
         if distance <= _REACH_PX:
             yield line.source
     wide, high = (chart.x.low, chart.x.high), (chart.y.low, chart.y.high)
-    for box in chart.boxes:
-        # A bar's whole lane answers, since a bar of no change has no area.
-        if _rectangle(pixels, *((wide, box.y) if chart.lying else (box.x, high))).contains(point):
-            yield box.source
+    # A bar's whole lane answers, since a bar of no change has no area.
+    lanes = [
+        (_rectangle(pixels, *((wide, box.y) if chart.lying else (box.x, high))), box.source)
+        for box in chart.boxes
+    ]
+    for reach in (0, _REACH_PX):
+        around = QMarginsF(reach, reach, reach, reach)
+        yield from (source for lane, source in lanes if (lane + around).contains(point))
     for tile in chart.tiles:
         if _rectangle(pixels, _around(tile.x), _around(tile.y)).contains(point):
             yield tile.source

@@ -104,6 +104,7 @@ class Section(QFrame):
         self.table = widgets.table(title, headings)
         self.table.setFrameShape(QFrame.Shape.NoFrame)
         self.table.setUniformRowHeights(True)
+        self.table.header().setStyleSheet("QHeaderView { background: transparent; }")
         self.table.setItemDelegate(_Roomy(self))
         self.table.header().setStretchLastSection(len(headings) - 1 not in numbers)
         self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
