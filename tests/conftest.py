@@ -12,9 +12,9 @@ for name in [name for name in os.environ if name.startswith("PG") and "PGTOLL" n
 pytest_plugins = [
     "support.basics",
     "support.clicks",
-    "support.recipes",
     "support.schedulers",
     "support.servers",
+    "support.recipes",
 ]
 
 

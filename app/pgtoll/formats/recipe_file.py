@@ -161,7 +161,8 @@ def _of_figures(recipe: Recipe) -> Iterator[Problem]:
         path = ("figures", index)
         is_timed = not figure.pattern and "pattern" not in figure.from_parameters
         if is_timed and recipe.cases:
-            yield Problem(path, "Give it a `pattern`. One time cannot serve several cases.")
+            where = path if "figures" in recipe.model_fields_set else ("cases",)
+            yield Problem(where, "List a figure with a `pattern`. One time cannot serve each case.")
         if is_timed and (figure.unit not in ("", "ms") or figure.better == "higher"):
             yield Problem(path, "Give it a `pattern`. Without one it is the command's time in ms.")
         name = figure.name or (DURATION if is_timed else "value")

@@ -137,14 +137,15 @@ class Output:
             if self._current and not self._found.setdefault(case, _Found()).figures:
                 yield Result(case, "running")
         found = self._found[self._current] if self._current else self._common
-        if any(re.search(pattern, line) for pattern in self._recipe.fails_on):
+        if is_failure := any(re.search(pattern, line) for pattern in self._recipe.fails_on):
             found.failure = found.failure or f"The output reports a failure: {_quoted(line)}."
         is_warning = any(re.search(pattern, line) for pattern in self._recipe.warns_on)
         if is_warning and len(found.warnings) < _MOST_WARNINGS:
             found.warnings.append(f"The output says {_quoted(line)}.")
         if self._current:
             is_news = [self._take(wanted, found, line) for wanted in self._wanted]
-            if cases and any(is_news) and self._wanted[0].name in found.figures:
+            has_news = any(is_news) and self._wanted[0].name in found.figures
+            if cases and (has_news or is_failure):
                 yield self._result(self._current)
 
     @staticmethod

@@ -25,18 +25,6 @@ def checked_pattern(pattern: str, *, needs_group: bool = True) -> str:
     return pattern
 
 
-def _text(value: str) -> str:
-    if "\0" in value:
-        raise ValueError("It holds a NUL character, which no command can take. Remove that.")
-    return value
-
-
-def _folder(value: str) -> str:
-    if value and not re.match(r"/|~(/|$)", value):
-        raise ValueError(f"“{value}” is not a full path on the target. Start it with / or ~/.")
-    return value
-
-
 def value_type(parameter: Parameter) -> Any:
     """For pydantic to check one value with."""
     if parameter.sort in ("integer", "number"):
@@ -54,8 +42,18 @@ def value_type(parameter: Parameter) -> Any:
         return Literal[tuple(parameter.choices)]
     if parameter.sort == "pattern":
         return Annotated[str, AfterValidator(lambda value: value and checked_pattern(value))]
-    text = Annotated[str, AfterValidator(_text)]
-    return Annotated[text, AfterValidator(_folder)] if parameter.sort == "folder" else text
+
+    def checked_text(value: str) -> str:
+        if "\0" in value:
+            raise ValueError("It holds a NUL character, which no command can take. Remove that.")
+        # An empty folder would turn "$folder/." into the root.
+        if parameter.sort in ("folder", "command") and parameter.default and not value.strip():
+            raise ValueError(f"Give a {parameter.sort}.")
+        if parameter.sort == "folder" and value and not re.match(r"/|~(/|$)", value):
+            raise ValueError(f"“{value}” is not a full path on the target. Start it with / or ~/.")
+        return value
+
+    return Annotated[str, AfterValidator(checked_text)]
 
 
 def as_text(value: Any) -> str:

@@ -110,7 +110,7 @@ def _problems_of_whole(plan: Plan) -> list[Problem]:
     for index, workload in enumerate(plan.workloads):
         specs = kinds.jobs_of(workload)
         jobs += len(specs) * len(plan.variants) * plan.rounds
-        keys = [case.key for spec in specs for case in spec.cases]
+        keys = [key for spec in specs for key in kinds.KINDS[spec.kind].measures(spec)]
         if repeated := seen.intersection(keys):
             message = f"Another workload measures “{min(repeated)}” too. Change or remove one."
             found.append(Problem(("workloads", index), message))

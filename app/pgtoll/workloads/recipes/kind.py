@@ -63,6 +63,10 @@ class Recipes(WorkloadKind[RecipeParameters]):
         own = (spec for spec in stored if listed(spec.parameters["written"]) == listed(written))
         return list({repr(spec.parameters["values"]): spec for spec in own}.values())
 
+    def measures(self, spec: JobSpec) -> list[str]:
+        # Cases that turn up only in the output all start with the same words.
+        return super().measures(spec) or [Serving.of(spec).whole.key]
+
     def needs(self, spec: JobSpec) -> Needs:
         return Needs(postgres=False)
 
