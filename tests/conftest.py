@@ -6,11 +6,13 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 # Tests must never reach the keyring or the agent of the person who runs them.
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 os.environ.pop("SSH_AUTH_SOCK", None)
+os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)
 for name in [name for name in os.environ if name.startswith("PG") and "PGTOLL" not in name]:
     del os.environ[name]
 
 pytest_plugins = [
     "support.basics",
+    "support.bus",
     "support.clicks",
     "support.schedulers",
     "support.servers",

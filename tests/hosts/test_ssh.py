@@ -95,7 +95,8 @@ def test_alias_with_include_and_jump_host_checks_both_keys(
 ):
     bastion = new_sshd()
     (tmp_path / ".ssh/more.conf").write_text(
-        f"Host bastion\n HostName 127.0.0.1\n Port {bastion.port}\n IdentityFile {bastion.identity}\n"
+        f"Host bastion\n HostName 127.0.0.1\n Port {bastion.port}\n"
+        f" IdentityFile {bastion.identity}\n"
     )
     (tmp_path / ".ssh/config").write_text(
         f"Include more.conf\nHost db1 db-*\n HostName 127.0.0.1\n Port {sshd.port}\n"

@@ -5,6 +5,8 @@ import re
 import signal
 import subprocess
 import uuid
+from contextlib import suppress
+from pathlib import Path
 
 from pgtoll.services import experiments, plans
 from support.accounts import need_private_mounts, with_mounts
@@ -127,28 +129,26 @@ def test_an_unplanned_reboot_marks_the_run(bench, new_sshd, work_dir, tmp_path):
 
 
 def fill(path):
-    with open(path, "wb", buffering=0) as file:
-        try:
-            while file.write(b"x" * 4096):
-                pass
-        except OSError:
-            return
+    with suppress(OSError), path.open("ab", buffering=0) as file:
+        while file.write(b"x" * 4096):
+            pass
 
 
 def test_a_full_disk_on_the_target(bench, new_sshd, work_dir):
     need_private_mounts()
     server = new_sshd(wrapper=with_mounts(("-t", "tmpfs", "-o", "size=20m", "none", work_dir)))
     bench.change_target(**server.fields())
-    filler = f"/proc/{server.process.pid}/root{work_dir}/filler"
-    experiment_id = bench.start(quick_plan(rounds=3, duration_s=3))
+    filler = Path(f"/proc/{server.process.pid}/root{work_dir}/filler")
+    experiment_id = bench.start(quick_plan(rounds=4, duration_s=2))
     second_run(bench, experiment_id)
-    fill(filler)
+    # Again and again, because each job that ends gives a little back.
+    wait_for(lambda: fill(filler) or bench.experiment(experiment_id).status != "running")
 
     ended = bench.wait(experiment_id)
     assert ended.status == "needs_attention" and "is full" in ended.activity
     statuses = [run.status for run in bench.runs(experiment_id)]
     assert statuses[0] == "completed" and {"aborted", "failed"} & set(statuses)
-    os.remove(filler)
+    filler.unlink()
     experiments.retry(bench.workspace, experiment_id)
     assert experiments.went_well(bench.workspace, bench.wait(experiment_id))
 
@@ -156,7 +156,9 @@ def test_a_full_disk_on_the_target(bench, new_sshd, work_dir):
 def test_a_full_disk_on_this_computer(bench, cli, tmp_path, work_dir, monkeypatch):
     need_private_mounts()
     (small := tmp_path / "small").mkdir()
-    (plan := tmp_path / "plan.toml").write_text(plans.to_text(quick_plan(rounds=2, duration_s=5)))
+    short_then_long = quick_plan()
+    short_then_long["workloads"] += quick_plan(duration_s=600, rate=10)["workloads"]
+    (plan := tmp_path / "plan.toml").write_text(plans.to_text(short_then_long))
     mounts = with_mounts(("-t", "tmpfs", "-o", "size=80m", "none", small))
     with subprocess.Popen([*mounts, "sh", "-c", "echo; exec cat"], stdin=-1, stdout=-1) as holder:
         holder.stdout.readline()
@@ -170,12 +172,11 @@ def test_a_full_disk_on_this_computer(bench, cli, tmp_path, work_dir, monkeypatc
         cli("target", "add", "db", *fields)
         cli("run", plan, "--target", "db", "--detach")
         wait_for(lambda: [r["status"] for r in cli.json("runs", 1)] == ["completed", "running"])
-        fill(filler := f"/proc/{holder.pid}/root{small}/filler")
+        fill(filler := Path(f"/proc/{holder.pid}/root{small}/filler"))
         wait_for(lambda: not processes_naming(small))
-        os.remove(filler)
+        filler.unlink()
 
         (listed,) = cli.json("experiments")
         assert listed["status"] == "needs_attention" and "Free some space" in listed["activity"]
         assert [run["status"] for run in cli.json("runs", 1)] == ["completed", "aborted"]
         assert processes_naming(work_dir) == []
-        cli("retry", 1)

@@ -65,7 +65,7 @@ def test_replicas_slots_and_standbys(bench, postgres, work_dir):
     )
     postgres.program("pg_ctl", "-D", copy, "-l", copy / "log", "-o", f"-p {port}", "start")
     try:
-        wait_for(lambda: postgres.query("SELECT FROM pg_stat_replication"))
+        wait_for(lambda: postgres.query("SELECT 1 FROM pg_stat_replication"))
         assert blocks(bench, quick_plan()) == set()
         for plan in (WRITING, quick_plan(scale=2), RESTARTING):
             assert blocks(bench, plan) == {"replicas", "replication-slots"}
@@ -117,7 +117,7 @@ def test_a_guard_is_checked_before_each_job_and_overridden_only_by_name(bench, p
 
 def test_dry_run_lists_what_then_runs_and_changes_nothing(bench, postgres, work_dir):
     proposal = bench.propose(quick_plan(), with_commands=True)
-    assert postgres.query("SELECT FROM pg_database WHERE datname ~ 'pgtoll'") == []
+    assert postgres.query("SELECT 1 FROM pg_database WHERE datname ~ 'pgtoll'") == []
     assert list(work_dir.iterdir()) == []
     forward, back = proposal.ticket().split("## The way back")
     assert "CREATE DATABASE" in forward and "DROP DATABASE" in back

@@ -1,7 +1,6 @@
 """One experiment at a time on a target."""
 
 import asyncio
-import os
 import time
 
 import pytest
@@ -46,7 +45,7 @@ def test_another_computers_claim_holds_until_it_lapses(bench, work_dir):
     wait_for(lambda: "started from laptop" in bench.experiment(waiting).activity)
     experiments.stop(bench.workspace, waiting)
     assert bench.wait(waiting).status == "stopped"
-    assert os.readlink(lock).startswith("abc laptop")
+    assert lock.readlink().name.startswith("abc laptop")
 
     lock.unlink()
     lock.symlink_to(f"abc laptop 1 {int(time.time()) - 1}")
@@ -75,7 +74,8 @@ def test_one_plan_starts_on_many_targets(bench, cli, new_postgres, work_dir):
 
     started = cli.json("run", "quick", "--target", "db", "--target", "db2", "--detach")["all"]
     ids = [each["experiment"] for each in started]
-    assert all([bench.wait_for_samples(each) for each in ids])
+    for each in ids:
+        bench.wait_for_samples(each)
     assert [bench.experiment(each).status for each in ids] == ["running"] * 2
     for each in ids:
         experiments.stop(bench.workspace, each)

@@ -42,9 +42,12 @@ class Proxy:
             _close(sink)
 
     def cut(self):
+        """Says whether a connection was open."""
         sockets, self._sockets = self._sockets, []
+        was_open = any(each.fileno() >= 0 for each in sockets)
         for each in sockets:
             _close(each)
+        return was_open
 
     def stall(self):
         """Open connections swallow everything from now on, as behind a NAT that forgot them."""

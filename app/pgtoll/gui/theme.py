@@ -65,15 +65,16 @@ def colours() -> Colours:
     return DARK if QApplication.palette().window().color().lightness() < 128 else LIGHT
 
 
-def icon(name: str, colour: str | None = None) -> QIcon:
+def icon(name: str, colour: str | None = None, selected: str | None = None) -> QIcon:
     """A Material Design icon by name."""
     import qtawesome
 
-    return QIcon(qtawesome.icon(f"mdi6.{name}", color=colour or colours().muted))
+    colour = colour or colours().muted
+    return QIcon(qtawesome.icon(f"mdi6.{name}", color=colour, color_selected=selected or colour))
 
 
 def tone_icon(tone: Tone) -> QIcon:
-    return icon(TONE_ICONS[tone], colours().of(tone))
+    return icon(TONE_ICONS[tone], colours().of(tone), selected="#ffffff")
 
 
 def apply(application: QApplication, scheme: Scheme = "system") -> None:
@@ -134,7 +135,7 @@ def _style_sheet(c: Colours) -> str:
         QListWidget#sidebar {{
             background: {c.surface}; border: none; border-right: 1px solid {c.border};
             outline: none; padding-top: 8px; }}
-        QListWidget#sidebar::item {{ padding: 9px 10px; border-left: 3px solid transparent; }}
+        QListWidget#sidebar::item {{ padding-left: 10px; border-left: 3px solid transparent; }}
         QListWidget#sidebar::item:selected {{
             background: {c.window}; color: {c.text}; border-left-color: {c.info}; }}
         QListWidget#sidebar::item:focus {{ background: {c.border}; }}
