@@ -92,7 +92,7 @@ class Trend:
         if self.changes:
             return f"{count_text(len(self.changes), 'change')} in {points}"
         if count < FEWEST_POINTS:
-            return f"{points}; finding a change takes {FEWEST_POINTS}"
+            return f"{points}; finding a change takes at least {FEWEST_POINTS}"
         return f"no change in {points}"
 
     @property

@@ -122,8 +122,9 @@ def samples(workspace: Workspace, run: Run) -> list[Sample]:
 
 
 def outputs(workspace: Workspace, run: Run) -> dict[str, bytes]:
-    """The files of the run's job, which may have yielded other runs too."""
-    return workspace.store.jobs.output(run.job_id)
+    """The files of the run's job, which may have yielded other runs too. The main one is first."""
+    files = workspace.store.jobs.output(run.job_id)
+    return dict(sorted(files.items(), key=lambda file: (not file[1], file[0] != "output")))
 
 
 def save_output(data: bytes, path: Path) -> None:

@@ -23,8 +23,8 @@ def test_each_run_shows_its_output_snapshot_samples_and_commands(user, workspace
     raw = tabs.pane("Raw output")
     assert raw.text.toPlainText() == "<b>tps</b> = 7\n"
     user.click(raw.save)
-    user.pick_file(tmp_path / "saved")
-    assert (tmp_path / "saved").read_bytes() == b"<b>tps</b> = 7\n"
+    user.pick_file(tmp_path / "saved.txt")
+    assert (tmp_path / "saved.txt").read_bytes() == b"<b>tps</b> = 7\n"
     seen = user.tab(tabs, "Snapshot")
     assert seen.view.table.topLevelItem(0).text(2) == "Mitigation: PTI"
     assert "Microcode: 0xf0 → 0xf4" in seen.notice.text()

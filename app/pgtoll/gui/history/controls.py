@@ -8,7 +8,6 @@ from PySide6.QtGui import QDropEvent, QIcon
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
-    QFileDialog,
     QFormLayout,
     QGridLayout,
     QLineEdit,
@@ -73,14 +72,6 @@ def add_field(
     grid.addWidget(widgets.label(text, wrap=False), line, place)
     grid.addWidget(field, line, place + 1, 1, span)
     grid.setColumnStretch(place + 1, 1)
-
-
-def file_dialog(parent: QWidget, title: str, suggestion: str = "") -> QFileDialog:
-    dialog = QFileDialog(parent, title)
-    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    if suggestion:
-        dialog.selectFile(suggestion)
-    return dialog
 
 
 def accept_as_copy(event: QDropEvent) -> bool:

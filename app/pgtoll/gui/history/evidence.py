@@ -3,7 +3,7 @@
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QFileDialog, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from pgtoll.analysis.differences import differences
 from pgtoll.analysis.figures import figure_title, value_text
@@ -149,17 +149,18 @@ class RawOutput(LoadingPane):
     def _choose_place(self) -> None:
         name = self.file.currentData()
         data = self._files[name]
-        dialog = controls.file_dialog(self, "Save raw output", PurePath(name).name)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.fileSelected.connect(
-            lambda path: self._desk.worker.call(
+
+        def save(path: str) -> None:
+            self._desk.worker.call(
                 self,
                 lambda: history.save_output(data, Path(path)),
                 lambda _: self.notice.say(f"Saved {path}.", "good"),
                 self.notice.fail,
             )
-        )
-        dialog.open()
+
+        file = PurePath(name)
+        suggestion = file.name if file.suffix else f"{file.name}.txt"
+        widgets.pick_path(self, "Save raw output", save, "save", suggestion=suggestion)
 
 
 class Snapshots(LoadingPane):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QFileDialog, QMenu, QPlainTextEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QMenu, QPlainTextEdit, QSizePolicy, QWidget
 
 from pgtoll.gui import theme, widgets
 from pgtoll.gui.desk import Desk
@@ -224,21 +224,17 @@ class ExperimentView(QWidget):
         from pgtoll.services import bundles
 
         first = self._first
-        dialog = controls.file_dialog(self, "Save as a bundle", bundles.file_name(first))
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setNameFilter("pgtoll bundles (*.pgtoll)")
-        dialog.setDefaultSuffix("pgtoll")
-        dialog.fileSelected.connect(
-            lambda path: self._desk.worker.call(
+
+        def save(path: str) -> None:
+            self._desk.worker.call(
                 self,
                 lambda: bundles.write(self._desk.workspace, first, Path(path)),
-                lambda _: self.notice.say(
-                    f"Saved {path}. Import it on the other computer.", "good"
-                ),
+                lambda _: self.notice.say(f"Saved {path}. Import it elsewhere.", "good"),
                 self.notice.fail,
             )
-        )
-        dialog.open()
+
+        kind = "pgtoll bundles (*.pgtoll)"
+        widgets.pick_path(self, "Save as a bundle", save, "save", kind, bundles.file_name(first))
 
     def _confirm_deletion(self) -> None:
         desk, ids = self._desk, [each.id for each in self._chosen]

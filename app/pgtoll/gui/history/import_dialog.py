@@ -66,9 +66,9 @@ class ImportDialog(QDialog):
         self.variant = controls.line_edit("Variant of the chosen rows")
         self.variant.textEdited.connect(self._name_variant)
         self.preview.itemActivated.connect(lambda *_: self.variant.setFocus())
-        self.case = controls.line_edit("Case of the chosen files", hint="Where the file names none")
+        self.case = controls.line_edit("Case of the chosen files")
         self.case.textEdited.connect(lambda text: self._relabel(case=text.strip()))
-        self.time = controls.line_edit("When the chosen files ran", hint="2026-01-31 02:00")
+        self.time = controls.line_edit("When the chosen files ran")
         self.time.setToolTip("For trends. Runs that have a time of their own keep it.")
         self.time.textEdited.connect(self._set_time)
         self.name = QComboBox(editable=True)
@@ -116,7 +116,8 @@ class ImportDialog(QDialog):
         self._choose("Import a folder", QFileDialog.FileMode.Directory)
 
     def _choose(self, title: str, mode: QFileDialog.FileMode) -> None:
-        dialog = controls.file_dialog(self, title)
+        dialog = QFileDialog(self, title)
+        dialog.finished.connect(dialog.deleteLater)
         dialog.setFileMode(mode)
         dialog.filesSelected.connect(lambda names: self.add_paths([*map(Path, names)]))
         dialog.open()
@@ -189,6 +190,8 @@ class ImportDialog(QDialog):
         self.variant.setPlaceholderText("Several" if len(variants) > 1 else "")
         self.case.setEnabled(any(not run.names_its_case for file in files for run in file.runs))
         self.time.setEnabled(any(run.started_at is None for file in files for run in file.runs))
+        for edit, hint in ((self.case, "Optional"), (self.time, "Optional: YYYY-MM-DD HH:MM")):
+            edit.setPlaceholderText(hint if edit.isEnabled() else "From the file" if files else "")
         times = {time_text(file.started_at) if file.started_at else "" for file in files}
         cases = {file.case for file in files}
         for edit, texts in ((self.variant, variants), (self.case, cases), (self.time, times)):
