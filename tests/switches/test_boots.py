@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from pgtoll.hosts.session import SudoError
-from pgtoll.model.errors import PgtollError
+from pgtoll.model.errors import LinkLostError, PgtollError
 from pgtoll.runner.switching import NotInEffectError
+from pgtoll.switches import waiting
 from pgtoll.switches.boot import this_computers_boot_id
 from support.basics import shared_data
 from support.stand_in import ARGUMENTS, CPU, GRUB_HEAD, GRUB_TAIL, OLDER, RELEASE
@@ -60,6 +61,20 @@ def test_every_variant_and_round_gets_one_boot_even_from_a_new_runner(machine):
         machine.enter(VARIANTS, name, round)
     assert ["mitigations=off" in line for line in machine.boots] == [False, True, True]
     assert all(SAFETY in line for line in machine.boots)
+
+
+def test_a_link_lost_after_the_boot_costs_no_second_one(machine, monkeypatch):
+    async def lose_link(_):
+        raise LinkLostError("lost")
+
+    commands = {"apply": "echo apply >> /run/trace", "restore": "echo undo >> /run/trace"}
+    variants = {"off": {"profile": "off", "commands": commands}}
+    with monkeypatch.context() as patch, pytest.raises(LinkLostError):
+        patch.setattr(waiting, "for_quiet", lose_link)
+        machine.enter(variants, "off")
+    machine.enter(variants, "off")
+    assert len(machine.boots) == 1
+    assert machine.read("run/trace").split() == ["apply", "undo", "apply"]
 
 
 def test_kexec_takes_over_where_grub_could_not_forget_its_choice(machine):

@@ -156,19 +156,29 @@ class Switcher:
             await keeper.set_up(self._host)
         await self._finish_reboot()
         token = hashlib.sha256(f"{round} {variant.name}".encode()).hexdigest()
-        if (
-            await keeper.renew(self._host, hold_s)
-            == f"{token} {await self._site.boot_id() or 'none'}"
-        ):
+        noted, boot_id = await keeper.renew(self._host, hold_s), await self._site.boot_id()
+        if noted == f"{token} {boot_id or 'none'}":
             if not (drifted := await self._failures(variant, prepared)):
                 return
             self._say(f"“{variant.name}” is no longer in force: {'; '.join(drifted)}")
-        await self._switch(variant, prepared, keeper)
-        await keeper.run(self._host, f'echo "{token} $(boot_id)" > in-force', "note the variant")
+        # A link lost after the boot must not cost the server another.
+        is_booted = noted.startswith(f"{token} after ") and not noted.endswith(str(boot_id))
+        if not (is_booted and await self._runs_temporary_entry()):
+            await self._begin_switch(variant, prepared, keeper)
+            if prepared.boot_method:
+                await self._note(keeper, f"{token} after")
+                await self._boot(variant, prepared, keeper)
+        await self._end_switch(variant, prepared, keeper)
+        await self._note(keeper, token)
         await keeper.renew(self._host, hold_s)
 
-    async def _switch(self, variant: Variant, prepared: Preparation, keeper: Keeper) -> None:
-        change = prepared.changes[variant.name]
+    async def _note(self, keeper: Keeper, text: str) -> None:
+        await keeper.run(self._host, f'echo "{text} $(boot_id)" > in-force', "note the variant")
+
+    async def _runs_temporary_entry(self) -> bool:
+        return ONE_SHOT_MARK in await self._host.check("cat /proc/cmdline", "read /proc/cmdline")
+
+    async def _begin_switch(self, variant: Variant, prepared: Preparation, keeper: Keeper) -> None:
         self._say(f"Switching to “{variant.name}”")
         async with self._renewing(keeper):
             await self._undo_last_variant(prepared, keeper)
@@ -176,10 +186,13 @@ class Switcher:
             for need in ("reload", "restart"):
                 if prepared.needs(need):
                     await keeper.run(self._host, f": > {need}-wanted", "note the change")
-            await self._run(keeper, change, "files")
-        if prepared.boot_method:
-            await self._boot(variant, prepared, keeper)
+            await self._run(keeper, prepared.changes[variant.name], "files")
+
+    async def _end_switch(self, variant: Variant, prepared: Preparation, keeper: Keeper) -> None:
+        change = prepared.changes[variant.name]
         async with self._renewing(keeper):
+            if prepared.boot_method:
+                await self._land(variant, change, keeper)
             await self._run(keeper, change, "values")
             await self._run(keeper, change, "commands")
             await self._bring_up_postgres(change, prepared, keeper)
@@ -218,11 +231,13 @@ class Switcher:
         self._going_down = boot_id
         self._say(f"Waiting for {self._name} to come back")
         await self._finish_reboot()
-        async with self._renewing(keeper):
-            disarm = (step.script for step in change.undos if step.stage == "boot")
-            script = "\n".join([*disarm, "wait_for_start_up", '[ -z "$failures" ]'])
-            await keeper.run(self._host, script, "remove the temporary entry")
-        if ONE_SHOT_MARK not in (await self._host.check("cat /proc/cmdline", "read /proc/cmdline")):
+
+    async def _land(self, variant: Variant, change: Change, keeper: Keeper) -> None:
+        self._say(f"Waiting for {self._name} to finish starting")
+        disarm = (step.script for step in change.undos if step.stage == "boot")
+        script = "\n".join([*disarm, "wait_for_start_up", '[ -z "$failures" ]'])
+        await keeper.run(self._host, script, "remove the temporary entry")
+        if not await self._runs_temporary_entry():
             raise NotInEffectError(
                 f"The entry for “{variant.name}” did not boot, and {self._name} fell back on its "
                 "default. Check the variant's kernel and arguments; the console shows the reason."

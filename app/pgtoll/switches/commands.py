@@ -57,6 +57,8 @@ class Commands(Kind):
             f"run_{key}_command {name} {quote(user)} {quote(_unix(value[key]))}"
             for key in ("apply", "restore")
         )
+        # Where a lost link cut an earlier try short, that is undone first.
+        apply = f"{restore} &&\n{apply}"
         texts = tuple(f"{key} as {user}: {value[key]}" for key in _SCRIPTS if value.get(key))
         return Change(
             texts=(*texts, "restart PostgreSQL") if value.get("restart") else texts,
