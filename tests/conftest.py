@@ -17,6 +17,7 @@ pytest_plugins = [
     "support.schedulers",
     "support.servers",
     "support.recipes",
+    "support.workloads",
 ]
 
 

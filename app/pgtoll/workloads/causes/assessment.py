@@ -1,9 +1,10 @@
 """What a run looks bound by, what it cost in CPU time, and what undermines it."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator, Sequence
-from statistics import fmean, variance
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from pgtoll.model.run import Figure, Result
@@ -116,7 +117,8 @@ def trend(values: Sequence[float]) -> float | None:
     third = len(values) // 3
     parts = values[:third], values[third:-third], values[-third:]
     first, middle, last = map(fmean, parts)
-    error = math.sqrt((variance(parts[0]) + variance(parts[2])) / third)
+    # The steps between neighbours show the noise, and little of the trend itself.
+    error = math.sqrt(fmean((b - a) ** 2 for a, b in itertools.pairwise(values)) / third)
     if first <= 0 or abs(last - first) < max(_NOTABLE_TREND * first, _TREND_ERRORS * error):
         return None
     # A dip in the middle is a checkpoint or a neighbour. A plateau after a climb is a trend.

@@ -126,12 +126,14 @@ class Watch:
     def _placed(self) -> Iterator[MetricPoint]:
         """The warm-up ends at zero as planned; the time that it overran is left out."""
         warming, measuring, end = (self._marks.get(name) for name in (WARMING, MEASURING, END))
+        # The companion outlives the job, so its readings wait until the job is known to be on.
+        known_s = max((each.at_s for each in self._readings[READINGS][-2:]), default=0)
         for _ in range(len(self._waiting)):
             at_s, name, value = point = self._waiting.popleft()
             if warming and at_s < warming.at_s + self._warmup_s:
                 offset_ms = round((at_s - warming.at_s - self._warmup_s) * 1000)
                 yield MetricPoint(name, min(offset_ms, -1), value)
-            elif not measuring:
+            elif not measuring or (at_s > known_s and not end):
                 self._waiting.append(point)
             elif at_s > measuring.at_s and not (end and at_s > end.at_s):
                 yield MetricPoint(name, round((at_s - measuring.at_s) * 1000), value)

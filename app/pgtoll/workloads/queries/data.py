@@ -11,7 +11,7 @@ from pgtoll.workloads.queries import generator
 
 _BYTES_PER_SCALE = 1500 * 2**20
 # Each table's key, and the megabytes of its CSV at scale 1.
-_TABLES = {
+TABLES = {
     "region": ("r_regionkey", 0),
     "nation": ("n_nationkey", 0),
     "supplier": ("s_suppkey", 1.5),
@@ -24,7 +24,7 @@ _TABLES = {
 # The generator takes a second to start, so the smallest tables share one start, through files.
 _MOST_IN_FILES_MB = 12
 # Without it, queries 17 and 20 scan lineitem once for every part.
-_INDEX = "CREATE INDEX lineitem_part_supplier ON lineitem (l_partkey, l_suppkey);"
+INDEX = "CREATE INDEX lineitem_part_supplier ON lineitem (l_partkey, l_suppkey);"
 _SESSION = """\
 SET statement_timeout = 0;
 SET synchronous_commit = off;
@@ -88,11 +88,11 @@ class AnalyticsLoader(Loader):
         )
 
     def _finishing(self, table: str) -> str:
-        key, _ = _TABLES[table]
+        key, _ = TABLES[table]
         keying = f"ALTER TABLE {table} ADD PRIMARY KEY ({key});"
         if table == "partsupp" and _repeats_suppliers(self._scale):
             keying = f"CREATE INDEX ON {table} ({key});"
-        index = f"{_INDEX}\n" if table == "lineitem" else ""
+        index = f"{INDEX}\n" if table == "lineitem" else ""
         return f"{_SESSION}{keying}\n{index}VACUUM ANALYZE {table};\n"
 
     async def begin(self, task: Detached, database: str) -> None:
@@ -107,7 +107,7 @@ class AnalyticsLoader(Loader):
         await server.query(resource("sql/analytics/tables.sql"), database=database)
         secrets = await self.context.site.job_secrets()
         exports = "".join(f"export {name}={quote(value)}\n" for name, value in secrets.items())
-        for table in _TABLES:
+        for table in TABLES:
             # The statements come on another descriptor, since the rows take the input.
             script = (
                 f"{exports}{await self._psql(database)} -f /dev/fd/3 3<< 'END'\n"
@@ -118,20 +118,20 @@ class AnalyticsLoader(Loader):
                 raise PgtollError(f"Cannot load {self.data_set.title} on {shell.name}: {said}")
 
     async def launch(self, database: str) -> Launch:
-        files = {f"finish-{table}.sql": self._finishing(table) for table in _TABLES}
+        files = {f"finish-{table}.sql": self._finishing(table) for table in TABLES}
         lines = [f'run() {{ {await self._psql(database)} -f "$1"; }}']
-        loads = {table: f"run finish-{table}.sql" for table in _TABLES}
+        loads = {table: f"run finish-{table}.sql" for table in TABLES}
         if self._generator:
             files["tables.sql"] = resource("sql/analytics/tables.sql")
-            files |= {f"copy-{table}.sql": self._copying(table) for table in _TABLES}
+            files |= {f"copy-{table}.sql": self._copying(table) for table in TABLES}
             lines += [_ABOUT_THE_GENERATOR, "run tables.sql || exit"]
             small = self._small_tables()
             generate = {
                 tables: join([self._generator, *generator.arguments(self._scale, tables)])
-                for tables in (",".join(small), *_TABLES)
+                for tables in (",".join(small), *TABLES)
             }
             lines.append(f"{generate[','.join(small)]} -o . || exit")
-            for table in _TABLES:
+            for table in TABLES:
                 copying = f"run copy-{table}.sql < {table}.csv"
                 if table not in small:
                     # A pipe has the status of its last part, and COPY takes any end for the end.
@@ -144,7 +144,7 @@ class AnalyticsLoader(Loader):
 
     def _small_tables(self) -> list[str]:
         small, total_mb = [], 0.0
-        for table, (_, size_mb) in _TABLES.items():
+        for table, (_, size_mb) in TABLES.items():
             if (total_mb := total_mb + size_mb * self._scale) <= _MOST_IN_FILES_MB:
                 small.append(table)
         return small

@@ -1,0 +1,51 @@
+"""What must never be tried on the computer that runs the tests: dropping caches, and a preset."""
+
+import pytest
+import tomlkit
+
+from support.workloads import own_sql, plan_of, warns
+
+pytestmark = [pytest.mark.lab, pytest.mark.timeout(3600)]
+
+DROPS = "sudo dmesg | grep -c 'drop_caches: 3' || true"
+STARTED_AT = "psql -XAtc 'SELECT pg_postmaster_start_time()'"
+
+
+def run(lab, tmp_path, plan):
+    (tmp_path / "own.toml").write_text(tomlkit.dumps(plan))
+    lab.cli("run", tmp_path / "own.toml", "--target", "lab", "--yes")
+    return lab.store.runs.of(lab.experiment.id)
+
+
+def test_dropping_caches_and_cold_queries(lab, tmp_path):
+    started_at = lab.guest.run(STARTED_AT)
+    steps = ["restart", "drop-caches"]
+    (cold,) = run(lab, tmp_path, plan_of({"duration_s": 5}, before_each_run=steps))
+
+    assert lab.guest.run(DROPS) == "1"
+    assert lab.guest.run(STARTED_AT) != started_at
+    assert cold.details["cold"] and warns(cold, "was cold")
+    metrics = lab.store.series.metrics(cold.job_id)
+    assert max(each.value for each in metrics if each.name == "disk_read_bytes_per_s") > 10**5
+
+    counting = "SELECT count(*) FROM pgbench_accounts;"
+    where = {"database": "pgtoll_pgbench_1", "cache": "cold"}
+    runs = run(lab, tmp_path, plan_of(own_sql(where, first=counting, second=counting)))
+
+    assert lab.guest.run(DROPS) == "3"
+    assert [(each.details["cold"], each.details["rows"]) for each in runs] == [(True, 1)] * 2
+
+
+def test_the_short_quick_check(lab):
+    lab.cli("run", "quick-check-short", "--target", "lab", "--yes")
+
+    measured = lab.measured()
+    assert sorted(job.variant for job, *_ in measured) == 3 * ["PTI off"] + 3 * ["PTI on"]
+    for job, before, _ in measured:
+        assert ("pti" in before.cpu.flags) == (job.variant == "PTI on")
+    runs = lab.store.runs.of(lab.experiment.id)
+    assert all(each.figure("cpu_system_us_per_transaction") for each in runs)
+    assert lab.log().count("Loading pgbench data") == len(runs)
+    (row,) = lab.cli.json("compare", "Quick check, short")["rows"]
+    assert (row["variant"], row["n"]) == ("PTI on", 3)
+    print(lab.cli("compare", "Quick check, short").stdout)

@@ -1,0 +1,99 @@
+"""Presets are only adapted here, never started: they reboot. One runs in tests/lab."""
+
+import asyncio
+
+import pytest
+
+from pgtoll.hosts import resources
+from pgtoll.hosts.probe import probe_tree
+from pgtoll.services import adaptation, plans, targets
+from pgtoll.switches import kinds as switches
+from pgtoll.switches import profiles
+from support.basics import shared_data
+
+STUDIES = ("page-table-isolation", "one-at-a-time", "quick-check")
+WITH_PCID = "intel-i5-8250u-on"
+
+
+def snapshot_of(name):
+    return probe_tree(shared_data("hosts") / name)
+
+
+@pytest.fixture
+def adapt(bench, monkeypatch):
+    """To the real server, as if it were on a captured machine."""
+
+    def adapting(preset, snapshot, free_bytes=2**50):
+        async def seen(_):
+            return snapshot
+
+        async def free(*_):
+            return free_bytes
+
+        async def run():
+            async with targets.site(bench.workspace, bench.target) as site:
+                return await adaptation.adapted(site, plans.presets()[preset])
+
+        monkeypatch.setattr("pgtoll.postgres.site.probe_host", seen)
+        monkeypatch.setattr(resources, "free_bytes", free)
+        result = asyncio.run(run())
+        return plans.checked(result.document), result
+
+    return adapting
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_each_study_has_a_short_form_and_rebuilds_its_data(study):
+    full, short = (plans.checked(plans.presets()[name]) for name in (study, f"{study}-short"))
+    assert full.variants == short.variants
+    assert plans.estimate(short).total_s < plans.estimate(full).total_s / 8
+    assert "rebuild" in full.before_each_run and "rebuild" in short.before_each_run
+
+
+def test_a_machine_with_pti_and_pcid_gets_the_whole_study(adapt):
+    snapshot = snapshot_of(WITH_PCID)
+    plan, result = adapt("page-table-isolation", snapshot)
+
+    assert len(plan.variants) == 6 and result.notes == result.findings == []
+    both = profiles.resolve("pti-and-spectre-v2", snapshot)
+    assert set(both.keeps) == {"pti", "spectre-v2"}
+    assert both.arguments and not {"nopti", "spectre_v2=off"} & set(both.arguments)
+
+
+def test_variants_that_can_show_nothing_are_left_out(adapt):
+    snapshot = snapshot_of(WITH_PCID)
+    flags = tuple(flag for flag in snapshot.cpu.flags if "pcid" not in flag)
+    old = snapshot.model_copy(update={"cpu": snapshot.cpu.model_copy(update={"flags": flags})})
+    plan, _ = adapt("page-table-isolation-short", old)
+    assert [v.name for v in plan.variants] == ["none", "PTI", "Spectre v2", "PTI and Spectre v2"]
+    assert "“PTI without PCID”" in plan.description and "no PCID" in plan.description
+
+    plan, result = adapt("page-table-isolation-short", snapshot_of("amd-epyc-7451"))
+    assert [variant.name for variant in plan.variants] == ["none", "Spectre v2"]
+    assert "This CPU is not affected" in result.notes[0]
+
+    plan, result = adapt("quick-check", snapshot_of("amd-epyc-7451"))
+    assert [finding.name for finding in result.findings] == ["nothing-to-compare"]
+    assert not switches.reboot_count(plan)
+
+
+def test_sizes_that_do_not_fit_the_disk_are_left_out(adapt):
+    plan, result = adapt("page-table-isolation", snapshot_of(WITH_PCID), free_bytes=2**30)
+
+    assert [w.parameters["scale"] for w in plan.workloads] == [["fits-buffers", "fits-ram"]] * 2
+    said = sorted(note.partition(". ")[0] for note in result.notes)
+    assert said == [
+        "Left out: analytics at scale 10",
+        "Left out: analytics at scale 50",
+        "Left out: pgbench at scale exceeds-ram",
+    ]
+
+
+def test_on_the_sandbox_it_says_what_was_left_out_and_asks(bench):
+    bench.target = bench.target.model_copy(update={"name": "sandbox"})
+    proposal = bench.propose(plans.presets()["one-at-a-time-short"])
+
+    assert proposal.plan.before_each_run == ("rebuild", "restart", "prewarm")
+    assert "Left out: the step drop-caches" in plans.to_text(proposal.document)
+    assert [finding.name for finding in proposal.blocks(())] == ["nothing-to-compare"]
+    assert not proposal.blocks(("nothing-to-compare",))

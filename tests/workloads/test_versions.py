@@ -1,0 +1,137 @@
+"""The oldest and the newest PostgreSQL, from conda-forge.
+
+PGTOLL_TEST_POSTGRES names a folder with an environment for each, which is made if it is missing.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from platformdirs import user_cache_path
+
+from support.postgres import Postgres
+from support.workloads import (
+    assert_answers,
+    metrics_of,
+    own_script,
+    own_sql,
+    plan_of,
+    use_server,
+    warns,
+)
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+
+
+@pytest.fixture(scope="module", params=["9.5", "18"])
+def binaries(request):
+    # Root's servers run as another user, who cannot enter root's cache.
+    usual = Path("/var/tmp/pgtoll-test-postgres") if os.getuid() == 0 else user_cache_path("pgtoll")
+    folder = Path(os.environ.get("PGTOLL_TEST_POSTGRES", usual), request.param)
+    if not (folder / "bin" / "initdb").exists():
+        if not shutil.which("micromamba"):
+            pytest.skip(f"micromamba is needed to install PostgreSQL {request.param}")
+        creating = ["micromamba", "create", "-qyp", folder, "-c", "conda-forge"]
+        subprocess.run([*creating, f"postgresql={request.param}"], check=True)
+    return folder / "bin"
+
+
+@pytest.fixture
+def server(bench, binaries):
+    made = Postgres(binaries=binaries).start()
+    yield use_server(bench, made)
+    made.remove()
+
+
+def is_oldest(server):
+    return server.binaries.parent.name == "9.5"
+
+
+def test_pgbench_with_every_step_and_option(bench, server):
+    mix = [{"name": "a", "text": "SELECT 1;", "weight": 6}, *own_script("SELECT :scale;", "b")]
+    mix[1]["weight"] = 2
+    plan = plan_of(
+        {"script": "select-only", "clients": 3, "threads": 2, "protocol": "prepared"},
+        {"script": "simple-update", "rate": 50, "latency_limit_ms": 500, "warmup_s": 1},
+        {"script": "write-only", "scale": "fits-buffers", "protocol": "extended"},
+        {"script": mix, "connect": True},
+        {"script": "tpcb-like", "clients": 24, "duration_s": 4},
+        before_each_run=["rebuild", "vacuum-full", "vacuum", "checkpoint", "restart", "prewarm"],
+    )
+    assert not [finding for finding in bench.findings(plan).values() if finding.level == "block"]
+    runs = bench.run(plan, timeout_s=600)
+
+    assert [run.status for run in runs] == ["completed"] * 5, bench.log(runs[0].experiment_id)
+    for run in runs:
+        assert run.figure("latency_p99_ms") and run.figure("latency_avg_ms")
+        assert any(figure.name.startswith("statement_") for figure in run.figures)
+    assert runs[0].details["threads"] == (1 if is_oldest(server) else 2)
+    assert runs[1].primary.name == "latency_avg_ms"
+    assert runs[4].sample_count >= 3 and runs[4].details["bound_by"] == "locks"
+    assert warns(runs[4], "spanned no checkpoint")
+    metrics = metrics_of(bench, runs[4])
+    assert len(metrics) == 11 and max(metrics["wal_bytes_per_s"].values()) > 0
+
+    with_built_in = plan_of({"script": ["select-only@2", *own_script("SELECT 1;")]})
+    assert ("version" in bench.findings(with_built_in)) == is_oldest(server)
+
+
+def test_an_aborted_client_is_noticed_whatever_the_exit_status(bench, server):
+    breaking = own_script("SELECT 1 / (random() > 0.01)::int;")
+    broken, _ = bench.run(plan_of({"script": breaking}, {}))
+    assert broken.status == "aborted"
+
+
+def test_queries(bench, server):
+    own = own_sql({"timeout_s": 0.5}, late="SELECT pg_sleep(60)", writing="CREATE TABLE t ()")
+    *runs, late, writing = bench.run(plan_of({"kind": "analytics", "scale": 0.01}, own))
+
+    assert (late.status, writing.status) == ("timed_out", "failed") and warns(writing, "may_write")
+    assert all(run.details["plan_digest"] for run in runs)
+    assert_answers(server, 0.01, runs)
+
+
+def test_settings_as_variants(bench, server):
+    variants = [
+        {"name": "per connection", "settings": {"work_mem": "5MB"}},
+        {"name": "reload", "settings": {"checkpoint_timeout": "10min"}},
+        {"name": "restart", "settings": {"shared_buffers": "24MB"}},
+    ]
+    runs = bench.run(plan_of({}, variants=variants), timeout_s=600)
+
+    assert [run.status for run in runs] == ["completed"] * 3
+    assert server.query("SHOW shared_buffers") == [("32MB",)]
+
+
+def test_preflight_and_guards(bench, server, new_postgres):
+    disruptive = plan_of({"script": "tpcb-like"}, before_each_run=["restart"])
+    assert bench.findings(disruptive).keys() <= {"other-load"}
+    assert "max-connections" in bench.findings(plan_of({"clients": 500}))
+    assert "disk" in bench.findings(plan_of({"scale": 10**6}))
+
+    level = "hot_standby" if is_oldest(server) else "replica"
+    server.configure(wal_level=level, max_wal_senders=2, max_replication_slots=2, hot_standby="on")
+    server.configure(archive_mode="on", archive_command="true")
+    with (server.data / "pg_hba.conf").open("a") as rules:
+        rules.write("local replication all trust\n")
+    server.stop("fast")
+    server.start()
+    server.query("SELECT pg_create_physical_replication_slot('slot')")
+    standby = new_postgres(binaries=server.binaries)
+    shutil.rmtree(standby.data)
+    server.program("pg_basebackup", "-d", server.dsn, "-D", standby.data, "-R", "-Xs", "-cfast")
+    standby.configure(port=standby.port, unix_socket_directories=standby.folder)
+    standby.start()
+    server.configure(work_mem="9MB")
+    with server.connect(application_name="patroni"):
+        assert bench.findings(disruptive).keys() - {"other-load"} == {
+            *("replicas", "replication-slots", "archiving", "ha-manager"),
+            *("other-clients", "pending-configuration"),
+        }
+
+    use_server(bench, standby)
+    assert "standby" in bench.findings(disruptive)
+    (run,) = bench.run(plan_of(own_sql(reading="SELECT pg_sleep(2.5)")))
+    assert metrics_of(bench, run).keys() & {"checkpoints", "wal_bytes_per_s"} == {"checkpoints"}
