@@ -12,7 +12,7 @@ recipes="redis-server redis-tools nginx apache2-bin apache2-utils wrk rt-tests s
 case $purpose in
     run) packages=$qt ;;
     test) packages="$qt $logins $recipes" ;;
-    slow) packages="$qt $logins $recipes git binutils xvfb xauth gimp default-jre-headless" ;;
+    slow) packages="$qt $logins $recipes git binutils xvfb xauth xdotool gimp default-jre-headless" ;;
     lab) packages="$qt $logins qemu-system-x86 qemu-utils mmdebstrap fakeroot e2fsprogs" ;;
     bundle) packages="$qt binutils" ;;
     *) echo "Usage: $0 run|test|slow|lab|bundle" >&2; exit 2 ;;

@@ -1,14 +1,15 @@
 """A planted password is used for everything, and is found nowhere afterwards."""
 
-import gzip
 import os
 import pty
 import subprocess
 import time
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from pypdf import PdfReader
 
 from pgtoll.model.errors import NeedsAnswerError
 from pgtoll.model.experiment import ACTIVE
@@ -72,7 +73,9 @@ def test_no_secret_is_stored_logged_exported_or_shown_by_ps(
         for job in bench.store.jobs.of(experiment_id)
         for data in bench.store.jobs.output(job.id).values()
     ]
-    unpacked.append(gzip.decompress((tmp_path / "export.pgtoll").read_bytes()))
+    with zipfile.ZipFile(tmp_path / "export.pgtoll") as bundle:
+        unpacked += [bundle.read(name) for name in bundle.namelist()]
+    unpacked += [page.extract_text().encode() for page in PdfReader(tmp_path / "export.pdf").pages]
 
     assert not any(TELLTALE in data for data in unpacked)
     assert seen | holders(tmp_path.rglob("*")) == set()

@@ -12,6 +12,9 @@ from pgtoll.hosts.secrets import Secrets
 from pgtoll.hosts.shell import Shell
 from pgtoll.model.errors import PgtollError
 
+_IDLE_EXIT_S = 0.2
+_PATIENCE_S = 1
+
 
 def system_environment() -> dict[str, str]:
     """For the system's own programs, which must not load a bundle's libraries."""
@@ -65,19 +68,25 @@ class LocalLink:
         processes, self._processes = self._processes, []
         for process in processes:
             _end(process)
-        # A shell under sudo ignores our signal, and ends when its command does.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(1):
-                for process in processes:
-                    await process.wait()
+        waits = [asyncio.ensure_future(process.wait()) for process in processes]
+        if waits and (await asyncio.wait(waits, timeout=_PATIENCE_S))[1]:
+            for process in processes:
+                _signal(process, signal.SIGKILL)
+            # A shell under sudo is beyond our signals, and ends when its command does.
+            await asyncio.wait(waits, timeout=_PATIENCE_S)
 
 
 def _end(process: Process) -> None:
+    """An idle shell ends with its input. runuser would answer a signal by sleeping for 2 s."""
     assert process.stdin
     process.stdin.close()
+    asyncio.get_running_loop().call_later(_IDLE_EXIT_S, _signal, process, signal.SIGTERM)
+
+
+def _signal(process: Process, number: int) -> None:
     if process.returncode is None:
         with suppress(OSError):
-            os.killpg(process.pid, signal.SIGTERM)
+            os.killpg(process.pid, number)
 
 
 def local_shell(secrets: Secrets | None = None) -> Shell:

@@ -21,6 +21,7 @@ from pgtoll.workloads import steps
 from pgtoll.workloads.context import Context, application_name, experiment_folder
 from pgtoll.workloads.kinds import KINDS
 
+HOLD_BEYOND_PLAN_S = 60
 _NO_RESULT = "The job ended without a result for this case. See its raw output."
 _RETRIED = "This is a second try, made later than the rest of its round."
 _SEEN_LIVE_S = 10
@@ -133,9 +134,10 @@ class JobAtWork:
         return cause
 
     async def _left_variant(self, job: Job, ending: Ending, ended_at: float) -> str:
-        if ending.age_s <= _SEEN_LIVE_S:
+        overran_s = ended_at - (job.started_at or 0) - job.spec.planned_s
+        if ending.age_s <= _SEEN_LIVE_S or overran_s > HOLD_BEYOND_PLAN_S:
             return "; ".join(await self._drift())
-        # The lease outlasts a job, so only a restore by hand can have come in between.
+        # The lease outlasted the job, so only a restore by hand can have come in between.
         journal, uid = self._store.journal, self._context.uid
         by_hand = journal.was_restored_between(uid, job.started_at or 0, ended_at + _SEEN_LIVE_S)
         return "the target was restored meanwhile" if by_hand else ""

@@ -14,7 +14,7 @@ from pgtoll.model.units import time_text
 from pgtoll.postgres.site import Site
 from pgtoll.runner import diagnosis, preflight, schedule, timing
 from pgtoll.runner.diagnosis import AttentionError
-from pgtoll.runner.job import JobAtWork
+from pgtoll.runner.job import HOLD_BEYOND_PLAN_S, JobAtWork
 from pgtoll.runner.reporter import Reporter
 from pgtoll.runner.switching import Switcher
 from pgtoll.runner.turn import Turn
@@ -152,7 +152,7 @@ class Work:
 
     @staticmethod
     def _hold_s(job: Job) -> float:
-        return job.spec.planned_s + _RENEW_EVERY_S
+        return job.spec.planned_s + HOLD_BEYOND_PLAN_S
 
     @asynccontextmanager
     async def _renewing(self, job: Job) -> AsyncIterator[None]:
