@@ -1,5 +1,5 @@
 # Runs a recipe. The job's script defines the parameters, a function recipe_PHASE for each phase,
-# pgtoll_job and pgtoll_unprivileged; then it reads this file and calls pgtoll_main.
+# pgtoll_sample, pgtoll_job and pgtoll_unprivileged; then it reads this and calls pgtoll_main.
 
 pgtoll_folder=$PWD
 SCRATCH=$PWD/scratch
@@ -29,6 +29,7 @@ pgtoll_now_us() {
 pgtoll_has() { command -v "recipe_$1" > /dev/null; }
 # The newline ends whatever line a program left open.
 pgtoll_stage() { printf '\npgtoll: stage %s\n' "$1"; }
+pgtoll_mark() { awk -v mark="$1" -f "$pgtoll_folder/readings.awk" >&5 || :; }
 
 # What the recipe started. A daemon leaves the process group, and then either closes the files
 # that it inherited or writes its title over its environment, so both are marked.
@@ -114,9 +115,11 @@ pgtoll_measure() {
         (recipe_warmup)
     fi
     pgtoll_stage command
+    pgtoll_mark measuring
     pgtoll_start=$(pgtoll_now_us)
     (recipe_command)
     pgtoll_took pgtoll: "$pgtoll_start"
+    pgtoll_mark end
     if pgtoll_has server; then
         kill -0 $pgtoll_server 2> /dev/null || pgtoll_server_failed "ended during the run"
     fi
@@ -159,13 +162,15 @@ pgtoll_interrupted() {
 pgtoll_run() {
     mkdir "$SCRATCH" && : > begun || exit
     if [ -n "$pgtoll_unprivileged" ] && [ "$(id -u)" = 0 ]; then
-        chmod o+x . .. && chmod o+r script harness && chown 65534:65534 "$SCRATCH" || exit
+        chmod o+x . .. && chmod o+r script harness readings.awk || exit
+        chown 65534:65534 "$SCRATCH" || exit
     fi
+    pgtoll_sample
     trap pgtoll_interrupted TERM
     (
         export PGTOLL_JOB="$pgtoll_job."
         pgtoll_phase measure
-    ) 6< begun &
+    ) 5>> readings 6< begun &
     wait $!
     pgtoll_status=$?
     pgtoll_finish

@@ -23,13 +23,13 @@ def read(declared, *lines, planned=(WHOLE,), status=0):
 def test_numbers(text, value):
     (result,) = read(RATE, "rate 99", f"rate {text}")
 
-    assert (result.status, result.primary.value, result.warnings) == ("completed", value, ())
+    assert (result.status, result.figures[0].value, result.warnings) == ("completed", value, ())
 
 
 def test_a_comma_that_could_be_a_decimal_one_is_mentioned():
     (result,) = read(RATE, "rate 1,234")
 
-    assert result.primary.value == 1234 and "thousands" in result.warnings[0]
+    assert result.figures[0].value == 1234 and "thousands" in result.warnings[0]
 
 
 @pytest.mark.parametrize("text", ["1,5", "0,123", "1.234,5", "nan", "1e999", "1_0", "fast", "-"])
@@ -60,7 +60,10 @@ def test_a_warning_keeps_the_run():
 def test_times_are_converted(text, value_ms):
     (result,) = read("figures = [{ pattern = '([\\d.]+)(?P<unit>\\w+)$', unit = 'ms' }]", text)
 
-    assert result.primary.value == pytest.approx(value_ms) and not result.primary.higher_is_better
+    assert (
+        result.figures[0].value == pytest.approx(value_ms)
+        and not result.figures[0].higher_is_better
+    )
 
 
 def test_a_failure_keeps_the_cases_that_were_done():
@@ -70,7 +73,7 @@ def test_a_failure_keeps_the_cases_that_were_done():
     results = read(declared, "case a", "rate 5", "case b", "oops", planned=planned, status=1)
 
     assert [result.status for result in results] == ["completed", "failed", "failed"]
-    assert results[0].primary.value == 5 and "oops" in results[1].warnings[0]
+    assert results[0].figures[0].value == 5 and "oops" in results[1].warnings[0]
 
 
 def test_a_failure_after_the_last_case_is_not_hidden():

@@ -28,7 +28,7 @@ async def commands(
     for spec in specs:
         kind = KINDS[spec.kind]
         user = (await kind.shell(site)).sudo_user
-        cases = spec.cases[0].key if len(spec.cases) == 1 else kind.title
+        cases = kind.label(spec)
         for variant in plan.variants:
             settings = switcher.connection_settings(variant)
             context = Context(site, UID, 0, Silence(), settings, plan.before_each_run)

@@ -146,8 +146,7 @@ class Work:
         self._round_begun = job.round
 
     def _title(self, job: Job) -> str:
-        cases = job.spec.cases
-        what = cases[0].key if len(cases) == 1 else KINDS[job.spec.kind].title
+        what = KINDS[job.spec.kind].label(job.spec)
         return f"Round {job.round} of {self._experiment.rounds}, {job.variant}: {what}"
 
     @staticmethod

@@ -89,6 +89,10 @@ class WorkloadKind(ABC, Generic[P]):
         """A workload's own among the stored jobs, where working them out anew could differ."""
         return []
 
+    def label(self, spec: JobSpec) -> str:
+        """What one job is called in the log."""
+        return spec.cases[0].key if len(spec.cases) == 1 else self.title
+
     def measures(self, spec: JobSpec) -> list[str]:
         """Keys that no other workload of the plan may have."""
         return [case.key for case in spec.cases]

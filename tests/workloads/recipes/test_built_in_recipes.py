@@ -85,9 +85,12 @@ def test_hackbench(run):
         assert (each.primary.unit, each.primary.higher_is_better) == ("ms", False)
 
 
-def test_os_primitives(run):
+def test_os_primitives(run, machine):
     runs = run(workload("os-primitives", duration_s=1))
 
+    first = runs[0][0]
+    assert first.details["cpu_busy_percent"] > 0
+    assert "cpu_system_percent" in {p.name for p in machine.store.series.metrics(first.job_id)}
     stressors = ("get", "switch", "(?:touch|dentry)", "pthread", "fork", "exec")
     for (each, output), stressor in zip(runs, stressors, strict=True):
         columns = re.search(rf"\] {stressor} +(\d+ .*)", output)[1].split()

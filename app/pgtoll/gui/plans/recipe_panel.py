@@ -47,8 +47,8 @@ class RecipePanel(QWidget):
         self._name = str(workload.get("recipe", recipes.DEFAULT_RECIPE))
         self.trial.take(workload, target_name)
         known = self._library.known.get(self._name)
-        about = [f"{known.title}.", known.recipe.description] if known else []
-        self.description.setText(" ".join(about).strip())
+        about = [known.title, known.recipe.description] if known else []
+        self.description.setText(": ".join(filter(None, about)))
         needs = ", ".join(recipes.needs_of(known, workload)) if known else ""
         self.needs.setText(f"Needs {needs} on the target." if needs else "")
         for text in (self.description, self.needs):

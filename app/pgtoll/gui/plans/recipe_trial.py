@@ -4,7 +4,7 @@ from collections import deque
 from concurrent.futures import Future
 from typing import Any
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QTreeWidgetItem, QVBoxLayout, QWidget
 
 from pgtoll.gui.desk import Desk
@@ -133,9 +133,6 @@ class RecipeTrial(QWidget):
                 part = result.case.parameters.get("part", "")
                 item = QTreeWidgetItem(self.figures, [part, figure.name, value, better])
                 item.setToolTip(0, tooltip(result.case.key))
-                item.setTextAlignment(
-                    2, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-                )
         self.figures.setColumnHidden(0, not any("part" in r.case.parameters for r in results))
         rows = min(self.figures.topLevelItemCount(), _MOST_ROWS_IN_VIEW)
         header_px = self.figures.header().sizeHint().height()

@@ -86,11 +86,9 @@ def _cpu_figures(span: Span, transactions: int) -> Iterator[Figure]:
             yield Figure(f"cpu{name}_us_per_transaction", time_s * 1e6 / transactions, "µs", False)
 
 
-def assessed(result: Result, span: Span, transactions: int, limit: Bound | None) -> Result:
-    """With what every kind of workload can say from its readings."""
-    details: dict[str, Any] = (
-        {"bound_by": limit.by, "bound_because": limit.because} if limit else {}
-    )
+def cpu_use(span: Span) -> tuple[dict[str, Any], list[str]]:
+    """Details and warnings that hold for any program."""
+    details: dict[str, Any] = {}
     warnings = []
     if span.elapsed_s >= _SHORTEST_SPAN_S and (steal := share(span.server, "steal")) is not None:
         details["cpu_busy_percent"] = round(100 * (share(span.server, "user", "system") or 0), 1)
@@ -100,6 +98,16 @@ def assessed(result: Result, span: Span, transactions: int, limit: Bound | None)
                 f"The hypervisor took {steal:.1%} of the server's CPU time (steal). "
                 "Other guests' work is in this result."
             )
+    return details, warnings
+
+
+def assessed(result: Result, span: Span, transactions: int, limit: Bound | None) -> Result:
+    """With what every kind of workload can say from its readings."""
+    details: dict[str, Any] = (
+        {"bound_by": limit.by, "bound_because": limit.because} if limit else {}
+    )
+    of_cpu, warnings = cpu_use(span)
+    details |= of_cpu
     if span.checkpoints is not None:
         details["checkpoints"] = span.checkpoints
     return dataclasses.replace(

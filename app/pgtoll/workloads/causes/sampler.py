@@ -140,6 +140,17 @@ async def sampling(context: Context, spec: JobSpec, database: str | None) -> Lau
     return Launch("\n".join(lines), files, await site.job_secrets())
 
 
+def of_machine(spec: JobSpec) -> Launch:
+    """Reads the job's own machine, and asks no database."""
+    clock = _clock(interval_s(spec))
+    lines = [
+        _READER,
+        f"echo {quote(ON_THE_SERVER)} >> {READINGS}",
+        f"{{ {clock}; }} 2> /dev/null | reader >> {READINGS} 2>&1 &",
+    ]
+    return Launch("\n".join(lines), {_PROGRAM: resource(f"shell/{_PROGRAM}")})
+
+
 async def companion(context: Context, spec: JobSpec) -> Launch | None:
     """Reads the database's machine, and gives the times on the load host's clock."""
     site = context.site

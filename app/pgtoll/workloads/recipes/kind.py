@@ -1,16 +1,20 @@
 """The one code path that runs every recipe."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from shlex import quote
 from typing import Any
 
-from pgtoll.hosts.detached import Ending, Launch
+from pgtoll.hosts.detached import OUTPUT, Ending, Launch
 from pgtoll.hosts.shell import Shell
 from pgtoll.model.errors import LinkLostError, PgtollError
-from pgtoll.model.finding import Command, Finding
+from pgtoll.model.finding import Finding
 from pgtoll.model.job import JobSpec
 from pgtoll.model.run import Result
 from pgtoll.postgres.site import Site
+from pgtoll.workloads.causes import sampler
+from pgtoll.workloads.causes.assessment import cpu_use
+from pgtoll.workloads.causes.watch import Watch
 from pgtoll.workloads.context import Context, carry_out
 from pgtoll.workloads.kind import Event, Needs, Reader, Sampled, WorkloadKind
 from pgtoll.workloads.recipes import checks, script
@@ -21,15 +25,23 @@ _TEARDOWN_LIMIT_S = 120
 
 
 class _Reader(Reader):
+    followed = (OUTPUT, sampler.READINGS)
+
     def __init__(self, spec: JobSpec) -> None:
         self._output = Serving.of(spec).output()
+        self._watch = Watch()
 
     def feed(self, file: str, line: str) -> Iterable[Event]:
-        for event in self._output.feed(line):
-            yield event if isinstance(event, Result) else Sampled(*event)
+        if file != OUTPUT:
+            return list(self._watch.feed(file, line))
+        return [e if isinstance(e, Result) else Sampled(*e) for e in self._output.feed(line)]
 
     def finish(self, files: Mapping[str, bytes], ending: Ending) -> Iterable[Result]:
-        return self._output.results(None if ending.timed_out else ending.status)
+        details, warnings = cpu_use(self._watch.span())
+        return [
+            replace(each, details=each.details | details, warnings=(*each.warnings, *warnings))
+            for each in self._output.results(None if ending.timed_out else ending.status)
+        ]
 
 
 class Recipes(WorkloadKind[RecipeParameters]):
@@ -67,6 +79,9 @@ class Recipes(WorkloadKind[RecipeParameters]):
         # Cases that turn up only in the output all start with the same words.
         return super().measures(spec) or [Serving.of(spec).whole.key]
 
+    def label(self, spec: JobSpec) -> str:
+        return Serving.of(spec).whole.key
+
     def needs(self, spec: JobSpec) -> Needs:
         return Needs(postgres=False)
 
@@ -79,11 +94,9 @@ class Recipes(WorkloadKind[RecipeParameters]):
     async def shell(self, site: Site) -> Shell:
         return site.near
 
-    async def preparation(self, context: Context, spec: JobSpec) -> list[Command]:
-        return [Command("The file “harness”, which each recipe's job reads", script.harness())]
-
     async def launch(self, context: Context, spec: JobSpec) -> Launch:
-        return script.launch(Serving.of(spec), f"{context.uid}-{context.job_id}")
+        job = f"{context.uid}-{context.job_id}"
+        return script.launch(Serving.of(spec), job, sampler.of_machine(spec))
 
     def reader(self, spec: JobSpec) -> Reader:
         return _Reader(spec)

@@ -1,11 +1,10 @@
 """The shell script of a recipe's job. Parameters are variables, so their text is never code."""
 
-from functools import cache
-from importlib import resources
 from shlex import quote
 
 from pgtoll.formats.recipe_values import as_text
 from pgtoll.hosts.detached import Launch
+from pgtoll.workloads.context import resource
 from pgtoll.workloads.recipes.serving import Serving
 
 # Servers are in sbin, which few logins search. Numbers must be printed with a point.
@@ -14,11 +13,6 @@ export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin"
 if [ -n "${LC_ALL-}" ]; then export LANG="$LC_ALL"; unset LC_ALL; fi
 export LC_NUMERIC=C
 CPUS=$(nproc 2> /dev/null || getconf _NPROCESSORS_ONLN)"""
-
-
-@cache
-def harness() -> str:
-    return (resources.files("pgtoll.resources") / "shell" / "recipe.sh").read_text("utf-8")
 
 
 def function(name: str, code: str) -> str:
@@ -47,13 +41,14 @@ def surroundings(serving: Serving) -> str:
     return "\n".join([*lines, function("pgtoll_environment", environment)])
 
 
-def launch(serving: Serving, job: str) -> Launch:
+def launch(serving: Serving, job: str, sampling: Launch) -> Launch:
     """`job` marks its processes, and is unique on the target."""
     phases = {name: code for name, code in serving.recipe.phases().items() if name != "environment"}
     lines = [
         surroundings(serving),
         *(function(f"recipe_{name}", code) for name, code in phases.items()),
+        function("pgtoll_sample", sampling.script),
         f"pgtoll_job={quote(job)} pgtoll_unprivileged={'yes' * serving.recipe.unprivileged}",
         '. ./harness\npgtoll_main "$@"\n',
     ]
-    return Launch("\n".join(lines), {"harness": harness()})
+    return Launch("\n".join(lines), {"harness": resource("shell/recipe.sh"), **sampling.files})
