@@ -12,10 +12,17 @@ from pgtoll.model.errors import PgtollError
 from pgtoll.store.schema import REVISION
 
 BUSY_TIMEOUT_S = 30
+_QUICK_TO_CHECK_BYTES = 8 * 2**20
+_VITAL_TABLES = ("targets", "plans", "preferences", "journal", "experiments")
 
 
 class StoreError(PgtollError):
     """The store cannot be read or written."""
+
+
+def _damaged(path: Path, cause: object) -> StoreError:
+    remedy = "It was left untouched. Restore a backup, or move it away to start afresh."
+    return StoreError(f"The store {path} is damaged: {cause}. {remedy}")
 
 
 def _explain(path: Path, error: BaseException | None) -> StoreError | None:
@@ -25,8 +32,7 @@ def _explain(path: Path, error: BaseException | None) -> StoreError | None:
         remedy = "Free some space on that disk and try again; earlier results are intact."
         return StoreError(f"Cannot write to the store {path}: {error}. {remedy}")
     if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        remedy = "It was left untouched. Restore a backup, or move it away to start afresh."
-        return StoreError(f"The store {path} is damaged: {error}. {remedy}")
+        return _damaged(path, error)
     if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")):
         remedy = "Check its permissions, or set PGTOLL_HOME to a folder that you can write."
         return StoreError(f"Cannot open the store {path}: {error}. {remedy}")
@@ -64,8 +70,18 @@ class Database:
             tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
             if "alembic_version" not in tables:
                 return None
+            self._refuse_if_damaged(connection, tables)
             row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
             return str(row[0]) if row else None
+
+    def _refuse_if_damaged(self, connection: sqlite3.Connection, tables: set[str]) -> None:
+        """In a large store, damage among the results shows only when they are read."""
+        checks = [f"PRAGMA quick_check({name})" for name in _VITAL_TABLES if name in tables]
+        if self.path.stat().st_size < _QUICK_TO_CHECK_BYTES:
+            checks = ["PRAGMA quick_check"]
+        for check in checks:
+            if (verdict := connection.execute(check).fetchone()[0]) != "ok":
+                raise _damaged(self.path, verdict.splitlines()[-1])
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
