@@ -155,6 +155,15 @@ def test_host_and_user_names_can_be_hidden(workspace, export, extension):
         assert not names.search(str(PdfReader(path).metadata))
 
 
+def test_a_script_like_an_earlier_one_gives_only_its_own_lines(workspace, export):
+    results = Results(workspace)
+    for variant in ("off", "pti"):
+        results.rounds(variant, [9, 10], script=f"set up\nwarm up\nmeasure {variant}\ntear down")
+    text = text_of(export(results.id, "a.md"))
+    assert "2 jobs of “off”: set up warm up measure off tear down" in text
+    assert "It is script 1 with the following as line 3: measure pti" in text
+
+
 def test_a_target_called_after_its_workload_keeps_the_tpc_notice(workspace, export):
     each = plain(workspace, fields={"target": "analytics"}, figures=duration, case=QUERIES[0])
     assert "TPC-H" in text_of(export(each, "a.csv", Choice(hide_names=True)))

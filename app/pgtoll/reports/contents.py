@@ -13,7 +13,9 @@ from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.units import count_text, time_text
 from pgtoll.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Picture, Table
 
-_MOST_CHARTS_OF_A_KIND = 2
+_OF_ALL_CASES = ("relative", "absolute")
+_MOST_CHARTS_OF_A_KIND = 8
+_MOST_CHARTS_OF_SINGLE_CASES = 2
 _OPENING_LINES = 30
 
 
@@ -28,10 +30,6 @@ def blocks(
     yield from (Paragraph(notice, "notice") for notice in conditions.notices)
     views = _opening_first(views)
     yield from (Picture(view.describe()) for view in views[:1])
-    if rows := (*comparison.summaries, *comparison.rows):
-        yield Heading("Results")
-        cells = [wording.cells(comparison, row) for row in rows]
-        yield Table(wording.HEADINGS, cells, wording.NUMBER_COLUMNS, grouped=True)
     yield Heading("Warnings")
     warnings = wording.all_warnings(comparison)
     yield Bullets(warnings) if warnings else Paragraph("None.")
@@ -45,6 +43,10 @@ def blocks(
             )
         if not conditions.changes or not conditions.snapshots:
             yield Paragraph(conditions.summary)
+    if rows := (*comparison.summaries, *comparison.rows):
+        yield Heading("Results")
+        cells = [wording.cells(comparison, row) for row in rows]
+        yield Table(wording.HEADINGS, cells, wording.NUMBER_COLUMNS, grouped=True)
     if splits := cpu_time.splits(comparison):
         yield Heading("CPU time per transaction")
         yield Paragraph(cpu_time.EXPLANATION)
@@ -96,9 +98,10 @@ def _more_charts(views: Sequence[View]) -> Iterator[Block]:
         yield Heading("More charts")
     for kind, name in KINDS.items():
         own = [view for view in views if view.kind == kind]
-        charts = (view.describe() for view in own[:_MOST_CHARTS_OF_A_KIND])
+        most = _MOST_CHARTS_OF_A_KIND if kind in _OF_ALL_CASES else _MOST_CHARTS_OF_SINGLE_CASES
+        charts = (view.describe() for view in own[:most])
         yield from (Picture(chart) for chart in charts if not chart.is_empty)
-        if more := len(own[_MOST_CHARTS_OF_A_KIND:]):
+        if more := len(own[most:]):
             text = f"“{name}” has {count_text(more, 'more chart')}, which can be exported singly."
             yield Paragraph(text, "muted")
 
@@ -188,12 +191,34 @@ def _commands(conditions: Conditions) -> Iterator[Block]:
                 alike.setdefault(job.script, []).append((side, job))
     if not alike:
         yield Paragraph("None were recorded, as is usual for imported results.")
-    for script, uses in alike.items():
+    whole: dict[int, list[str]] = {}
+    for number, (script, uses) in enumerate(alike.items(), 1):
         sides = dict.fromkeys(side for side, _ in uses)
         is_all = len(sides) == len(conditions.jobs) > 2
         names = "every variant" if is_all else listed((f"“{side.name}”" for side in sides), 8)
-        yield Paragraph(f"{count_text(len(uses), 'job')} of {names}:", "muted")
-        yield Code(script.strip("\n"))
+        caption = f"Script {number}, run by {count_text(len(uses), 'job')} of {names}"
+        lines = script.strip("\n").split("\n")
+        if found := _nearly_the_same(lines, whole):
+            other, changed = found
+            which = listed((index + 1 for index in changed), len(changed))
+            caption += f". It is script {other} with the following as line{'s' * (len(changed) > 1)} {which}"
+            lines = [lines[index] for index in changed]
+        else:
+            whole[number] = lines
+        yield Paragraph(f"{caption}:", "muted")
+        yield Code("\n".join(lines))
+
+
+def _nearly_the_same(
+    lines: list[str], earlier: dict[int, list[str]]
+) -> tuple[int, list[int]] | None:
+    """An earlier script's number and the lines that differ from it, to spare pages of repeats."""
+    for number, other in earlier.items():
+        if len(other) == len(lines):
+            changed = [index for index, line in enumerate(lines) if line != other[index]]
+            if 0 < len(changed) <= len(lines) / 4:
+                return number, changed
+    return None
 
 
 def _plans(comparison: Comparison) -> Iterator[Block]:

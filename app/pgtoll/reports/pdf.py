@@ -124,7 +124,8 @@ def _column_widths(wanted: Sequence[float], numbers: Sequence[int]) -> list[floa
 def _table(table: Table) -> platypus.Flowable:
     rows = [table.headings, *table.rows]
     wanted = _wanted_widths(rows)
-    skipped = int(table.grouped and sum(wanted) > _WIDTH_PT)
+    repeats = len({row[0] for row in table.rows}) <= len(table.rows) / 2
+    skipped = int(table.grouped and repeats and sum(wanted) > _WIDTH_PT)
     numbers = [column - skipped for column in table.numbers]
     everywhere = ((0, 0), (-1, -1))
     style: list[Any] = [
@@ -200,6 +201,8 @@ def render(report: Report) -> bytes:
             story.insert(-1, platypus.CondPageBreak(parts[0].drawHeight + 38))
         if after_heading := isinstance(block, Heading):
             story.append(platypus.CondPageBreak(85))
+        elif isinstance(block, Paragraph) and block.text.endswith(":"):
+            story.append(platypus.CondPageBreak(45))
         story += parts
     written = io.BytesIO()
     platypus.SimpleDocTemplate(

@@ -32,10 +32,10 @@ def against_load(
     if max(cases) / min(cases) >= 16:
         x = axes.logarithmic(LOADS[load], min(cases), max(cases))
         places = {amount: math.log10(amount) for amount in sorted(cases)}
-        if len(cases) <= 10:
-            x = replace(x, ticks=tuple((at, axes.tick_text(n)) for n, at in places.items()))
     else:
         x, places = axes.linear(LOADS[load], cases), {amount: amount for amount in sorted(cases)}
+    if min(np.diff([*places.values()])) > (x.high - x.low) / 16:
+        x = replace(x, ticks=tuple((at, axes.tick_text(n)) for n, at in places.items()))
     lines, dots, whiskers, legend = [], [], [], {}
     for side in comparison.sides:
         ink, own = ink_of(comparison, side), []
