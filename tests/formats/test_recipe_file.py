@@ -20,6 +20,7 @@ command = "true"
 HERE = "  # here"
 
 BROKEN = [
+    ("server =\xa0'x'" + HERE, "no-break space"),
     ("server = nginx" + HERE, "not valid TOML"),
     (f"server = '''{HERE}\nnever\nclosed", "not valid TOML"),
     ("command = 'again'" + HERE, "not valid TOML"),

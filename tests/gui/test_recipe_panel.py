@@ -1,7 +1,6 @@
 """A recipe in the plan form, in the real window."""
 
 import pytest
-from PySide6.QtCore import QTimer
 from PySide6.QtGui import QDesktopServices
 
 from pgtoll.services import plans
@@ -52,8 +51,6 @@ def test_a_try_that_is_cut_short_leaves_nothing(user, open_card, work_dir, desk,
         user.click("Stop", trial)
         user.sees("Stopped.")
     if ending == "closing":
-        for timer in user.window.findChildren(QTimer):
-            timer.stop()
         desk.worker.close()
         assert left_behind(work_dir) == []
 

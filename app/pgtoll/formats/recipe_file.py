@@ -20,6 +20,7 @@ Path = tuple[str | int, ...]
 
 # Lower case keeps a parameter from replacing PATH or IFS.
 _NAME = re.compile(r"(?!pgtoll)[a-z][a-z0-9_]*")
+_TYPESET = re.compile("[“”‘’\xa0]")
 _TAKEN = ("kind", "recipe", "timeout_s")
 _TABLES: dict[object, type[tables.Table]] = {
     "needs": tables.Need,
@@ -36,7 +37,10 @@ def parse(text: str) -> Recipe:
     try:
         document = plan_file.read(text)
     except FormatError as error:
-        raise FormatError(error.cause, error.line or toml_lines.unclosed_line(text)) from error
+        line = error.line or toml_lines.unclosed_line(text)
+        is_pasted = _TYPESET.search("".join(text.split("\n")[line - 1 : line]))
+        hint = " It has a curly quote or a no-break space, as text from a web page does."
+        raise FormatError(error.cause + hint * bool(is_pasted), line) from error
     try:
         recipe = Recipe.model_validate(document)
     except ValidationError as error:

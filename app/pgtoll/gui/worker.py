@@ -46,6 +46,11 @@ class Worker(QObject):
 
         Any error but a PgtollError is a bug, and goes to the application's error dialog.
         """
+        if self._closed:
+            # A timer may still fire while the application shuts down.
+            work.close()
+            (dropped := Future[T]()).cancel()
+            return dropped
         self.pending += 1
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         future.add_done_callback(lambda _: self._finished.emit((owner, future, done, failed)))
