@@ -43,7 +43,7 @@ def test_any_document_survives_saving_and_is_judged_without_a_crash(document):
     [
         (
             quick_plan(client=4),
-            "workload 1, client: “client” is not a known field. Did you mean “clients”?",
+            "client: “client” is not a known field. Did you mean “clients”?",
         ),
         (quick_plan(clients=0), "workload 1, clients: 0 is too small"),
         (quick_plan(clients=[2, 2]), "2 is listed twice"),

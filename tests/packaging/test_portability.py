@@ -9,7 +9,8 @@ import builtins, importlib, pkgutil
 real = builtins.__import__
 def guarded(name, globals=None, *rest, **more):
     posix_only = name in {"fcntl", "grp", "pty", "pwd", "resource", "termios", "tty", "jeepney"}
-    assert not (posix_only and globals["__name__"].startswith("pgtoll")), (globals["__name__"], name)
+    importer = (globals or {}).get("__name__", "")
+    assert not (posix_only and importer.startswith("pgtoll")), (importer, name)
     return real(name, globals, *rest, **more)
 builtins.__import__ = guarded
 import pgtoll
