@@ -17,7 +17,8 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
     max_leaves=6,
 )
-_KEYS = "name kind script scale clients duration_s rate recipe settings profile kernel_args rounds files queries"
+_KEYS = """name kind script scale clients duration_s rate recipe settings profile kernel_args rounds
+files queries"""
 tables = st.dictionaries(
     st.sampled_from(_KEYS.split()), values | st.sampled_from(list(plans.kind_titles())), max_size=4
 )

@@ -31,13 +31,15 @@ class Cause:
     needs_attention: bool = False
 
 
-def full_disk(where: str) -> Cause:
+async def full_disk(site: Site, shell: Shell, said: str) -> Cause | None:
+    """A shell's built-ins say only "I/O error", and a job may not get to say anything."""
+    where = site.target.name
+    if not _NO_SPACE.search(said):
+        free, where = await free_bytes(shell, site.target.work_dir), shell.name
+        if free is None or free >= _FULL_BYTES:
+            return None
     message = f"A disk on {where} is full. Free some space (remove unused data sets), then resume."
     return Cause("aborted", message, needs_attention=True)
-
-
-def speaks_of_full_disk(text: str) -> bool:
-    return bool(_NO_SPACE.search(text))
 
 
 async def diagnose(site: Site, shell: Shell, job: Job, ending: Ending, output: str) -> Cause | None:
@@ -45,11 +47,8 @@ async def diagnose(site: Site, shell: Shell, job: Job, ending: Ending, output: s
     may_have_rebooted = job.boot_id and (ending.status is None or site.has_load_host)
     if may_have_rebooted and await site.boot_id() != job.boot_id:
         return Cause("aborted", f"{name} rebooted during the run. Its logs may say why.")
-    if speaks_of_full_disk(output):
-        return full_disk(name)
-    free = await free_bytes(shell, site.target.work_dir)
-    if free is not None and free < _FULL_BYTES:
-        return full_disk(shell.name)
+    if cause := await full_disk(site, shell, output):
+        return cause
     if ending.timed_out:
         limit = duration_text(job.spec.limit_s or 0)
         return Cause("timed_out", f"The run was still going after {limit}, so it was ended.")

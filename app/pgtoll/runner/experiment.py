@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from pgtoll.model.errors import (
     LinkLostError,
-    LoginRefusedError,
     NeedsAnswerError,
     PgtollError,
     Question,
@@ -23,7 +22,7 @@ from pgtoll.runner import outcome
 from pgtoll.runner.ballast import Ballast
 from pgtoll.runner.diagnosis import AttentionError
 from pgtoll.runner.job import clear_folders
-from pgtoll.runner.patience import patiently
+from pgtoll.runner.patience import OUT_OF_REACH, patiently
 from pgtoll.runner.reporter import Reporter
 from pgtoll.runner.work import OutOfTimeError, Work
 from pgtoll.store.database import StoreError
@@ -35,7 +34,6 @@ _MOST_FAILURES_IN_A_ROW = 3
 # A changed target may be in the middle of a reboot. An unchanged one is not worth the wait.
 _RESTORE_PATIENCE_S = 900
 _CLEAR_UP_PATIENCE_S = 5
-_OUT_OF_REACH = (LinkLostError, LoginRefusedError, NeedsAnswerError)
 
 
 @dataclass(frozen=True)
@@ -157,7 +155,7 @@ class Runner:
         )
 
     def _end_for(self, error: PgtollError) -> End:
-        if isinstance(error, _OUT_OF_REACH):
+        if isinstance(error, OUT_OF_REACH):
             question = error.question if isinstance(error, NeedsAnswerError) else None
             return End("needs_attention", str(error), question, is_in_reach=False)
         if isinstance(error, StoreError):

@@ -5,12 +5,13 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from pgtoll.model.errors import LinkLostError, LoginRefusedError
+from pgtoll.model.errors import LinkLostError, LoginRefusedError, NeedsAnswerError
 from pgtoll.postgres.site import Site
 from pgtoll.runner.reporter import Reporter
 
 T = TypeVar("T")
 
+OUT_OF_REACH = (LinkLostError, LoginRefusedError, NeedsAnswerError)
 PATIENCE_S = 3600
 _FIRST_WAIT_S = 0.5
 _LONGEST_WAIT_S = 30

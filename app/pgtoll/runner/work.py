@@ -15,9 +15,11 @@ from pgtoll.postgres.site import Site
 from pgtoll.runner import diagnosis, preflight, schedule, timing
 from pgtoll.runner.diagnosis import AttentionError
 from pgtoll.runner.job import HOLD_BEYOND_PLAN_S, JobAtWork
+from pgtoll.runner.patience import OUT_OF_REACH
 from pgtoll.runner.reporter import Reporter
 from pgtoll.runner.switching import Switcher
 from pgtoll.runner.turn import Turn
+from pgtoll.store.database import StoreError
 from pgtoll.store.store import Store
 from pgtoll.workloads.context import Context
 from pgtoll.workloads.kinds import KINDS, needs_of
@@ -28,6 +30,9 @@ _RENEW_EVERY_S = 60
 
 class OutOfTimeError(PgtollError):
     """The next round could not end by the time that was set."""
+
+
+_KNOW_THEIR_CAUSE = (*OUT_OF_REACH, AttentionError, OutOfTimeError, StoreError)
 
 
 class Work:
@@ -70,7 +75,18 @@ class Work:
             async with self._renewing(job):
                 await self._collect(self.at_work(job, await self._settings(job)))
         elif job.status != "done":
-            await self._start_and_collect(job)
+            try:
+                await self._start_and_collect(job)
+            except PgtollError as error:
+                if not isinstance(error, _KNOW_THEIR_CAUSE):
+                    await self._blame_full_disk(job, error)
+                raise
+
+    async def _blame_full_disk(self, job: Job, error: PgtollError) -> None:
+        for shell in await self._site.shells():
+            if cause := await diagnosis.full_disk(self._site, shell, str(error)):
+                await self.at_work(job).abandon("failed", f"{cause.message} {error}")
+                raise AttentionError(cause.message) from error
 
     async def _start_and_collect(self, job: Job) -> None:
         await self._site.reach()
@@ -90,16 +106,9 @@ class Work:
         await self.switcher.enter(self._plan.variant(job.variant), job.round, self._hold_s(job))
         at_work = self.at_work(job, await self._settings(job))
         async with self._renewing(job):
-            try:
-                await at_work.prepare()
-                self._reporter.say(self._title(job))
-                await at_work.start()
-            except PgtollError as error:
-                if not diagnosis.speaks_of_full_disk(str(error)):
-                    raise
-                message = diagnosis.full_disk(target).message
-                await at_work.abandon("failed", f"{message} {error}")
-                raise AttentionError(message) from error
+            await at_work.prepare()
+            self._reporter.say(self._title(job))
+            await at_work.start()
             await self._collect(at_work)
 
     async def _collect(self, at_work: JobAtWork) -> None:
