@@ -201,7 +201,8 @@ def _commands(conditions: Conditions) -> Iterator[Block]:
         if found := _nearly_the_same(lines, whole):
             other, changed = found
             which = listed((index + 1 for index in changed), len(changed))
-            caption += f". It is script {other} with the following as line{'s' * (len(changed) > 1)} {which}"
+            noun = "lines" if len(changed) > 1 else "line"
+            caption += f". It is script {other} with the following as {noun} {which}"
             lines = [lines[index] for index in changed]
         else:
             whole[number] = lines

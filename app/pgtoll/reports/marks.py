@@ -10,7 +10,7 @@ from pgtoll.analysis.charts.chart import Box, Chart, Ink
 from pgtoll.model.palette import VARIANT_COLOURS, variant_colour
 
 TEXT = "#1c2128"
-_HATCHES = ("", "///", "...", "xx", "\\\\\\", "|||", "++", "oo")
+_HATCHES = ("", "///", "---", "xx", "\\\\\\", "|||", "++", "oo")
 _GREYS = ("#909090", "#dcdcdc", "#b4b4b4")
 _DASHES = ((), (5, 2), (1, 1.5), (6, 2, 1, 2), (10, 3), (3, 3), (6, 2, 1, 2, 1, 2), (1, 4))
 _MARKERS = "osD^vPX*"

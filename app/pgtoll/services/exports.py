@@ -1,7 +1,6 @@
 """Writes a comparison as a chart, a report, data or a bundle."""
 
 import json
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from pgtoll.model.errors import InputError
 from pgtoll.reports import contents, spreadsheet
 from pgtoll.reports.blocks import Report
 from pgtoll.reports.look import Look
-from pgtoll.services import bundles, comparisons, history
+from pgtoll.services import bundles, comparisons, files, history
 from pgtoll.services.comparisons import Choice, Opened
 from pgtoll.services.workspace import Workspace
 
@@ -63,14 +62,9 @@ def export(
             )
         bundles.write(workspace, experiment_ids[0], path)
         return
-    try:
-        # The folder is made first, so that a wrong place is refused before a long drawing.
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pgtoll-") as folder:
-            whole = Path(folder, "export")
-            whole.write_bytes(render(workspace, experiment_ids, extension, choice, options))
-            whole.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    # Opened first, so that a wrong place is refused before a long drawing.
+    with files.replacing(path) as file:
+        file.write(render(workspace, experiment_ids, extension, choice, options))
 
 
 def render(

@@ -35,11 +35,15 @@ def against_load(
     else:
         x, places = axes.linear(LOADS[load], cases), {amount: amount for amount in sorted(cases)}
     if min(np.diff([*places.values()])) > (x.high - x.low) / 16:
-        x = replace(x, ticks=tuple((at, axes.tick_text(n)) for n, at in places.items()))
+        zero = () if x.logarithmic or min(cases) < x.high / 16 else ((0.0, "0"),)
+        x = replace(x, ticks=(*zero, *((at, axes.tick_text(n)) for n, at in places.items())))
     lines, dots, whiskers, legend = [], [], [], {}
-    for side in comparison.sides:
+    # Sides are nudged apart, so that their intervals do not lie on each other.
+    nudge = (x.high - x.low) * min(0.008, 0.035 / len(comparison.sides))
+    for index, side in enumerate(comparison.sides):
         ink, own = ink_of(comparison, side), []
-        for amount, at in places.items():
+        for amount, place in places.items():
+            at = place + nudge * (index - (len(comparison.sides) - 1) / 2)
             if (measured := measure(side, cases[amount], figure)).values:
                 own.append(
                     Dot(at, typical(measured), source_of(side, cases[amount], measured), ink)
@@ -62,7 +66,10 @@ def against_load(
         dots=dots,
         lines=lines,
         legend=legend,
-        notes=("Points are geometric means, with their 95% intervals.",),
+        notes=(
+            "Points are geometric means, with their 95% intervals.",
+            *(["Some run off the axis."] if highest in ends else []),
+        ),
     )
 
 
