@@ -1,18 +1,17 @@
 """Carries a whole experiment to another computer."""
 
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from pgtoll.formats import bundle as bundle_format
 from pgtoll.formats.bundle import Bundle, Document, ExperimentRecord, JobRecord, RunRecord
 from pgtoll.formats.text import FormatError
-from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import ENDED, Experiment
 from pgtoll.model.job import Job, ScheduledJob
 from pgtoll.model.run import MetricPoint, Run, Sample
 from pgtoll.model.target import SANDBOX
+from pgtoll.services.files import replacing
 from pgtoll.services.workspace import Workspace
 from pgtoll.store.store import Store
 
@@ -28,12 +27,8 @@ def write(workspace: Workspace, experiment: Experiment | int, path: Path) -> Non
     """Replaces the file only once the new one is whole."""
     bundle = _gather(workspace.store, experiment if isinstance(experiment, int) else experiment.id)
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pgtoll-") as folder:
-            with (Path(folder) / "bundle").open("wb") as file:
-                bundle_format.write(bundle, file)
-            Path(file.name).replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+        with replacing(path) as file:
+            bundle_format.write(bundle, file)
     except FormatError as error:
         raise error.in_file(str(path)) from error
 
