@@ -77,7 +77,8 @@ def assert_answers(server, scale, runs=()):
                 [_cell(row[index]) for row in rows for index in kept]
                 for rows in (cursor.fetchall(), expected)
             )
-            assert found == pytest.approx(wanted, rel=1e-12), f"query {number}"
+            close = [v if isinstance(v, str) else pytest.approx(v, rel=1e-12) for v in wanted]
+            assert found == close, f"query {number}"
             assert not runs or runs[number - 1].details["rows"] == len(expected)
 
 

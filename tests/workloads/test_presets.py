@@ -12,7 +12,7 @@ from pgtoll.switches import profiles
 from support.basics import shared_data
 
 STUDIES = ("page-table-isolation", "one-at-a-time", "quick-check")
-WITH_PCID = "intel-i5-8250u-on"
+WITH_PCID = "intel-skylake-kvm-ubuntu-5.4"
 
 
 def snapshot_of(name):

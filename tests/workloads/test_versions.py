@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
+from support.basics import wait_for
 from support.postgres import Postgres
 from support.workloads import (
     assert_answers,
@@ -80,8 +81,11 @@ def test_pgbench_with_every_step_and_option(bench, server):
 
 def test_an_aborted_client_is_noticed_whatever_the_exit_status(bench, server):
     breaking = own_script("SELECT 1 / (random() > 0.01)::int;")
-    broken, _ = bench.run(plan_of({"script": breaking}, {}))
+    broken, unreadable, _ = bench.run(
+        plan_of({"script": breaking}, {"script": own_script("\\nonsense", "other")}, {})
+    )
     assert broken.status == "aborted"
+    assert unreadable.status == "failed" and warns(unreadable, "nonsense")
 
 
 def test_queries(bench, server):
@@ -124,6 +128,7 @@ def test_preflight_and_guards(bench, server, new_postgres):
     server.program("pg_basebackup", "-d", server.dsn, "-D", standby.data, "-R", "-Xs", "-cfast")
     standby.configure(port=standby.port, unix_socket_directories=standby.folder)
     standby.start()
+    wait_for(lambda: server.query("SELECT pid FROM pg_stat_replication"))
     server.configure(work_mem="9MB")
     with server.connect(application_name="patroni"):
         assert bench.findings(disruptive).keys() - {"other-load"} == {

@@ -159,7 +159,8 @@ class Pgbench(WorkloadKind[PgbenchParameters]):
         database = await self.database(context, spec)
         chosen = scripts.scripts_of(given["script"])
         words, files = scripts.options(chosen, given["scale"], pgbench.major)
-        call = join([pgbench.path, "-n", *words, *_load_options(given), "-P", "1"])
+        # 9.5 wants to know the protocol before it reads a script.
+        call = join([pgbench.path, "-n", *_load_options(given), *words, "-P", "1"])
         conninfo = join([await context.conninfo(database)])
         sampling = await sampler.sampling(context, spec, database)
         lines = ['ulimit -n "$(ulimit -Hn)" 2> /dev/null', sampling.script]

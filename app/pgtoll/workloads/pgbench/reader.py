@@ -22,6 +22,7 @@ from pgtoll.workloads.pgbench import latencies, scripts
 MEASURING = "pgtoll: measuring"
 """Printed between the warm-up's output and the measurement's. The logged share follows it."""
 _MEASURING = re.compile(rf"(?m)^{MEASURING}(?:.* (\d[\d.e-]*))?.*$")
+_LONGEST_QUOTE = 300
 _FEW_LOGGED = 1000
 _RATE_TOLERANCE = 0.05
 _CHANCE_ERRORS = 4
@@ -61,7 +62,7 @@ class PgbenchReader(Reader):
         run = parse_output(output[begun.end() :], self._case, ending.status)
         result = self._described(run.result, is_cold=COLD in output[: begun.start()])
         if result.status != "completed":
-            return [result]
+            return [_with_last_words(result, output[begun.end() :])]
         figures, details = latencies.summary(
             files.get(latencies.FILE, b"").decode(errors="replace")
         )
@@ -88,7 +89,7 @@ class PgbenchReader(Reader):
         warm_up = parse_output(output, self._case, ending.status).result
         status = "stopped" if warm_up.status == "completed" else warm_up.status
         warnings = tuple(f"In the warm-up: {warning}" for warning in warm_up.warnings)
-        return Result(self._case, status, warnings=warnings)
+        return _with_last_words(Result(self._case, status, warnings=warnings), output)
 
     def _described(self, result: Result, *, is_cold: bool) -> Result:
         details = result.details | {"cold": is_cold}
@@ -141,6 +142,14 @@ class PgbenchReader(Reader):
                 f"{what} {'rose' if change > 0 else 'fell'} by {abs(change):.0%} from the first "
                 f"third of the run to the last, so its mean depends on the duration. {remedy}"
             )
+
+
+def _with_last_words(result: Result, output: str) -> Result:
+    """Before 13, nothing marks pgbench's own complaints as errors."""
+    last = output.strip().rpartition("\n")[2][:_LONGEST_QUOTE]
+    if last and result.warnings and result.warnings[0].endswith("without a result."):
+        return dataclasses.replace(result, warnings=(f"{result.warnings[0]} It said: {last}",))
+    return result
 
 
 def _of_the_log(result: Result, share: float) -> Iterator[str]:
