@@ -14,7 +14,7 @@ from pgtoll.model.units import SECONDS_IN, converted
 
 # resources/shell/recipe.sh prints these.
 _MARK = re.compile(r"pgtoll: (version|stage|took|teardown failed) ?(.*)")
-_WARMUP, _COMMAND = "warm-up", "command"
+_COMMAND = "command"
 
 _NUMBER = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+|(?=\.\d))(\.\d*)?([eE][-+]?\d+)?")
 _AMBIGUOUS = re.compile(r"\d+,\d{3}")
@@ -43,7 +43,7 @@ class _Found:
     """By figure, about its last match."""
     warnings: list[str] = field(default_factory=list)
     failure: str = ""
-    samples: dict[bool, int] = field(default_factory=dict)
+    sample_count: int = 0
 
 
 def _wanted(figure: Reading, values: Mapping[str, Any]) -> _Wanted | None:
@@ -109,7 +109,6 @@ class Output:
             self._last_lines.append(line)
             if self._stage == _COMMAND:
                 yield from self._read(line)
-            if self._stage in (_WARMUP, _COMMAND):
                 yield from self._sample(line)
 
     def _note(self, what: str, text: str) -> None:
@@ -173,13 +172,13 @@ class Output:
         samples = self._recipe.samples
         match = re.search(samples.pattern, line) if samples else None
         if samples and match and self._current and (rate := _number(_marked(match))) is not None:
-            counts, is_warmup = self._found[self._current].samples, self._stage == _WARMUP
-            counts[is_warmup] = counts.get(is_warmup, 0) + 1
+            found = self._found[self._current]
+            found.sample_count += 1
             latency_ms = _number(match.groupdict().get("latency_ms"))
-            offset_ms = counts[is_warmup] * samples.interval_ms
+            offset_ms = found.sample_count * samples.interval_ms
             # The store keeps a sample as a 64-bit integer.
             if max(abs(rate), abs(latency_ms or 0)) < 1e15:
-                yield self._current, Sample(offset_ms, rate, latency_ms, is_warmup)
+                yield self._current, Sample(offset_ms, rate, latency_ms)
 
     def _result(self, case: Case) -> Result:
         found, primary = self._found.get(case, _Found()), self._wanted[0]
