@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QDialog, QFileDialog, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from pgtoll.analysis import exposure
 from pgtoll.formats.catalogue import catalogue
@@ -55,11 +55,8 @@ class TargetMatrix(QWidget):
         self._desk.worker.call(self, lambda: snapshots.of_capture(root), added, self.notice.fail)
 
     def _choose_capture(self) -> None:
-        dialog = QFileDialog(self, "Choose a captured tree")
-        dialog.setFileMode(QFileDialog.FileMode.Directory)
-        dialog.fileSelected.connect(lambda path: self.add_capture(Path(path)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        title = "Choose a captured tree"
+        widgets.pick_path(self, title, lambda path: self.add_capture(Path(path)), "folder")
 
     def _fill(self, targets: dict[str, Snapshot | None]) -> None:
         self._columns = {**targets, **self._captures}
