@@ -1,7 +1,9 @@
 import pytest
 
 from pgtoll.model.errors import InputError
-from pgtoll.services import experiments, plans
+from pgtoll.runner import schedule
+from pgtoll.services import experiments, live, plans, progress
+from pgtoll.workloads.kinds import specs_of
 from support.basics import wait_for
 from support.workloads import active_queries, own_sql, plan_of, problem_of, warns
 
@@ -72,6 +74,7 @@ def test_results_come_live_outlast_a_lost_link_and_stop_cancels(bench, postgres,
     wait_for(lambda: active_queries(postgres, "SELECT pg_sleep(600)"))
     proxy.refusing = False
     wait_for(lambda: statuses() == ["completed", "completed", "running", "pending"])
+    assert progress.of(bench.workspace, experiment_id).share == 0.5
 
     experiments.stop(bench.workspace, experiment_id)
 
@@ -107,3 +110,23 @@ def test_a_bad_folder_is_named(tmp_path, name, words):
     (tmp_path / "plan.toml").write_text(f'[[workloads]]\nkind = "sql"\nfolder = "{name}"')
     with pytest.raises(InputError, match=words):
         plans.read_file(tmp_path / "plan.toml")
+
+
+def test_live_draws_the_queries_of_separate_jobs_together(workspace):
+    """Cold queries are scheduled here but never run: that would drop this computer's caches."""
+    plan = plans.checked(
+        plan_of(own_sql({"cache": "cold"}, **{"a b": "SELECT 1", "c": "SELECT 2"}))
+    )
+    store = workspace.store
+    experiment_id = store.experiments.add("cold", "paused", variants=["x", "y"], rounds=1)
+    schedule.enter(store, experiment_id, schedule.schedule(specs_of(plan), ["x", "y"], [1], 1))
+    job = store.jobs.of(experiment_id)[1]
+    store.jobs.update(job.id, started_at=1.0)
+
+    frame = live.Feed(workspace, experiment_id).look()
+
+    assert [live.short_name(run) for run in frame.runs] == ["c"]
+    assert [(run.variant, live.short_name(run)) for run in frame.bars] == [
+        (job.variant, "a b"),
+        (job.variant, "c"),
+    ]

@@ -31,6 +31,8 @@ class Frame:
     job: Job | None = None
     runs: list[Run] = field(default_factory=list)
     """The job's."""
+    bars: list[Run] = field(default_factory=list)
+    """Those drawn side by side. Cold queries have a job each."""
     is_new_job: bool = False
     earlier: list[tuple[str, Rows]] = field(default_factory=list)
     """With a new job: other runs of its case, by variant."""
@@ -38,6 +40,20 @@ class Frame:
     """Seconds since measuring began, TPS and latency."""
     metrics: dict[str, Rows] = field(default_factory=dict)
     """Seconds and values."""
+
+
+def short_name(run: Run) -> str:
+    return str(run.case.parameters.get("query") or run.case.key.rpartition(" ")[2])
+
+
+def _beside(own: list[Run], every: list[Run]) -> list[Run]:
+    def workload(run: Run) -> object:
+        return run.variant, run.round, run.case.parameters | {"query": None}
+
+    if len(own) != 1 or "query" not in own[0].case.parameters:
+        return own
+    alike = (run for run in every if workload(run) == workload(own[0]))
+    return list({run.case: run for run in (*alike, *own)}.values())
 
 
 class Feed:
@@ -80,6 +96,7 @@ class Feed:
             job = frame.job = next((j for j in jobs if j.id == pinned), None) or self._progress.job
             if job:
                 frame.runs = its_runs if job == at_hand else store.runs.of_job(job.id)
+                frame.bars = _beside(frame.runs, self._progress.runs)
                 self._add_series(frame, job, self._progress)
         return frame
 

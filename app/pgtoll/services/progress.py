@@ -1,11 +1,13 @@
 """How far an experiment has come, read from the store alone."""
 
+import time
 from dataclasses import dataclass
 
 from pgtoll.model.experiment import Experiment
 from pgtoll.model.job import Job
 from pgtoll.model.run import Run
 from pgtoll.runner import outcome, timing
+from pgtoll.runner.collector import is_open
 from pgtoll.services.workspace import Workspace
 
 
@@ -21,7 +23,22 @@ class Progress:
 
     @property
     def left_s(self) -> float:
-        return timing.left_s(self.jobs)
+        """A job of queries only guesses at its length, so its pace so far counts too."""
+        paced_s, job = 0.0, self.job
+        if job and job.started_at and 0 < (share := self._share_of(job)) < 1:
+            paced_s = (time.time() - job.started_at) * (1 - share) / share
+        return max(timing.left_s(self.jobs), paced_s)
+
+    @property
+    def share(self) -> float:
+        """From 0 to 1."""
+        job = self.job
+        begun = self._share_of(job) if job and job.status == "running" else 0
+        return (self.done + begun) / max(len(self.jobs), 1)
+
+    def _share_of(self, job: Job) -> float:
+        ended = [not is_open(run.status) for run in self.runs if run.job_id == job.id]
+        return sum(ended) / max(len(ended), 1)
 
     @property
     def job(self) -> Job | None:

@@ -66,12 +66,23 @@ class Figures(QWidget):
         self.details = widgets.table("Details", ("Detail", "Value"))
         layout = controls.column(self)
         layout.addWidget(self.notice)
-        layout.addLayout(widgets.row(self.figures, self.details), 1)
+        self.plan = widgets.code_view("Query plan")
+        self.plan.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.plan.hide()
+        layout.addLayout(widgets.row(self.figures, self.details, self.plan), 1)
 
     def load(self, run: Run) -> None:
         excluded = [f"Excluded: {run.excluded_reason}"] if run.excluded_reason else []
         self.notice.say("\n".join([*excluded, *run.warnings]), "warning")
-        figures = [(figure_title(f.name), value_text(f.value, f)) for f in run.figures]
+        self.plan.setPlainText(str(run.details.get("query_plan", "")))
+        self.plan.setVisible("query_plan" in run.details)
+        texts = run.details.get("statements")
+        statements = enumerate(texts if isinstance(texts, list) else (), 1)
+        titles = {f"statement_{number}_ms": f"{number}: {text}" for number, text in statements}
+        figures = [
+            (titles.get(f.name) or figure_title(f.name), value_text(f.value, f))
+            for f in run.figures
+        ]
         for table, rows in ((self.figures, figures), (self.details, history.detail_cells(run))):
             table.clear()
             for cells in rows:

@@ -13,7 +13,7 @@ from pgtoll.gui.charts.plot import Plot
 from pgtoll.gui.widgets import label, named, row
 from pgtoll.model.palette import variant_colour
 from pgtoll.model.run import Run
-from pgtoll.services.live import Frame, Rows
+from pgtoll.services.live import Frame, Rows, short_name
 
 _AXIS_PX = 72
 _MIB = 2.0**-20
@@ -120,7 +120,7 @@ class Charts(QWidget):
                 self._use_bars(False)
             self._append(self.curves["tps"], self.curves["latency"], frame.samples)
         elif self.tps.isHidden():
-            self._draw_bars(frame.runs)
+            self._draw_bars(frame.bars)
         for name, points in frame.metrics.items():
             self._append_metric(name, points)
 
@@ -209,7 +209,7 @@ class Charts(QWidget):
                 mark = pg.TextItem(text, theme.colours().text, anchor=(0, 0.5), angle=90)
                 mark.setPos(index, 0)
                 self.bars.addItem(mark, ignoreBounds=True)
-        names = [(index, run.case.key.rpartition(" ")[2]) for index, run in enumerate(runs)]
+        names = [(index, short_name(run)) for index, run in enumerate(runs)]
         self.bars.getAxis("bottom").setTicks([names])
         self.bars.setXRange(-0.6, max(len(runs), 4) - 0.4, padding=0)
         self.bars.set_labels("", f"Result ({unit})" if unit else "Result")

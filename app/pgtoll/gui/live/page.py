@@ -202,7 +202,7 @@ class LivePage(QWidget):
         self.override.setVisible(bool(self._blocks))
         share = experiment.progress
         if share is None:
-            share = progress.done / max(len(progress.jobs), 1)
+            share = progress.share
         self.bar.setValue(round(share * _BAR_STEPS))
         self.bar.setVisible(experiment.status in ACTIVE)
 

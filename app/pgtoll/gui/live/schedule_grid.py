@@ -80,7 +80,8 @@ class _Model(QAbstractTableModel):
             name = {"running": "play-circle", "pending": "circle-outline"}.get(run.status)
             return self._icon(name or theme.TONE_ICONS[tone], theme.colours().of(tone))
         if role == _Role.ToolTipRole:
-            return tooltip("\n".join([status.capitalize(), *run.warnings]))
+            because = filter(None, [run.details.get("bound_because")])
+            return tooltip("\n".join([status.capitalize(), *because, *run.warnings]))
         if run.status == "completed" and figure:
             return f"{number_text(figure.value)} {figure.unit}"
         return "" if run.status == "pending" else status
@@ -99,6 +100,8 @@ class ScheduleGrid(QTableView):
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
+        # A case's last word, such as its query, is what tells it from its neighbours.
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.verticalHeader().hide()
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 6)

@@ -1,13 +1,14 @@
 """The large figures: TPS and latency now, time left, and runs done."""
 
 import math
+from statistics import geometric_mean
 
 from PySide6.QtWidgets import QLabel, QWidget
 
-from pgtoll.gui.widgets import card, label, row
+from pgtoll.gui.widgets import card, label, row, tooltip
 from pgtoll.model.experiment import ENDED
 from pgtoll.model.units import duration_text, number_text
-from pgtoll.services.live import Frame
+from pgtoll.services.live import Frame, short_name
 from pgtoll.services.progress import Progress
 
 _NOTHING = "–"
@@ -42,12 +43,13 @@ class Tiles(QWidget):
     def _put(self, tile: QLabel, caption: str, text: str) -> None:
         self._captions[tile].setText(caption)
         tile.setText(text)
+        tile.setToolTip("")
 
     def show_frame(self, frame: Frame) -> None:
-        done = [run for run in frame.runs if run.status == "completed" and run.primary]
+        done = [run for run in frame.bars if run.status == "completed" and run.primary]
         if done and (figure := done[-1].primary):
             run = done[-1]
-            caption = "Result" if len(frame.runs) == 1 else run.case.key.rpartition(" ")[2]
+            caption = "Result" if len(frame.bars) == 1 else short_name(run)
             if bound := _BOUND_BY.get(run.details.get("bound_by", "")):
                 caption += f", looks bound by {bound}"
             figure = run.figure("tps") or figure
@@ -55,6 +57,11 @@ class Tiles(QWidget):
             latency = run.figure("latency_avg_ms")
             text = f"{number_text(latency.value)} ms" if latency else _NOTHING
             self._put(self.latency, "Average latency", text)
+            self.tps.setToolTip(tooltip(run.details.get("bound_because", "")))
+            times = [each.figure("duration_ms") for each in done if "query" in each.case.parameters]
+            if times_ms := [each.value for each in times if each and each.value > 0]:
+                caption = f"Geometric mean of {len(times_ms)}"
+                self._put(self.latency, caption, f"{number_text(geometric_mean(times_ms))} ms")
         elif len(frame.samples):
             at_s, tps, latency_ms = frame.samples[-1]
             when = "now" if at_s > 0 else "while warming up"

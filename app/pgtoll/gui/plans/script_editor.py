@@ -75,7 +75,10 @@ class _Texts(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         self._empty = label(f"Add a folder of .sql files, a file, or a new {noun}.", "muted")
         layout.addWidget(self.list)
-        layout.addLayout(row(self.add, self._empty, self.name, self.weight, self.remove))
+        line = row(self.add, self._empty, self.name, self.weight, self.remove)
+        for wide in (self._empty, self.name):
+            line.setStretchFactor(wide, 1)
+        layout.addLayout(line)
         layout.addWidget(self.text)
         layout.addWidget(self.notice)
         self.setAcceptDrops(True)

@@ -39,12 +39,12 @@ class Bound(NamedTuple):
 def _by_generator(span: Span, threads: int) -> str | None:
     load = sum(span.load_cores or ())
     if load >= _SATURATED * threads:
-        return f"Its threads were {min(load / threads, 1):.0%} busy."
+        return f"The load generator's threads were {min(load / threads, 1):.0%} busy."
     if span.shares_machine and span.server_cores and load > max(sum(span.server_cores), 0.5):
-        return "It used more CPU time than the server."
+        return "The load generator used more CPU time than the server."
     here, there = (share(rates, "user", "system") or 0 for rates in (span.load_host, span.server))
     if here >= _SATURATED > there and load >= span.load_host["all_s"] / 2:
-        return f"The CPUs of its machine were {here:.0%} busy."
+        return f"The load host's CPUs were {here:.0%} busy."
     return None
 
 
@@ -68,7 +68,7 @@ def bound(span: Span, threads: int) -> Bound | None:
     if busy is not None and busy >= _SATURATED:
         return Bound("cpu", f"The server's CPUs were {busy:.0%} busy.")
     if found.get("client", 0) >= _MOSTLY_CLIENT:
-        waited = f"The sessions waited for it, or for the network, {found['client']:.0%}"
+        waited = f"The sessions waited for their client or the network {found['client']:.0%}"
         return Bound("load_generator", f"{waited} of the time.")
     is_computing = found["other"] < _MOSTLY_LOCKS if found else computing >= _MOSTLY_IO
     if not is_computing:

@@ -74,7 +74,7 @@ class PgbenchReader(Reader):
         )
         limit = assessment.bound(span, self._given["threads"])
         if is_rate_kept:
-            limit = Bound("load_generator", "It held the rate that was asked for.")
+            limit = Bound("load_generator", "pgbench held the rate that was asked for.")
         result = assessment.assessed(result, span, result.details.get("transactions", 0), limit)
         warnings = (
             *result.warnings,
