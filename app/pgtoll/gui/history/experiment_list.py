@@ -2,9 +2,10 @@
 
 from typing import get_args
 
-from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QPainter
+from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QKeyEvent, QKeySequence, QPainter
 from PySide6.QtWidgets import (
+    QApplication,
     QLineEdit,
     QStyle,
     QStyledItemDelegate,
@@ -79,13 +80,27 @@ class _TwoLines(QStyledItemDelegate):
         painter.restore()
 
 
+class _Search(QLineEdit):
+    results_pasted = Signal()
+    """Files, or several lines, are not something to look for."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Paste):
+            text = QApplication.clipboard().text().strip()
+            if "\n" in text or text.startswith("file://"):
+                self.results_pasted.emit()
+                return
+        super().keyPressEvent(event)
+
+
 class ExperimentList(QWidget):
     def __init__(self, desk: Desk, failed: Failed) -> None:
         super().__init__()
         self._workspace = desk.workspace
         self._choices = Latest(desk, self, failed)
         self._pinned: int | None = None
-        self.search = controls.line_edit("Search", hint="Search names, notes, tags, cases")
+        self.search = _Search(placeholderText="Search names, notes, tags, cases")
+        self.search.setAccessibleName("Search")
         self.search.setToolTip("Every word must occur. An id finds its experiment. (Ctrl+F)")
         self.search.setClearButtonEnabled(True)
         self.search.addAction(theme.icon("magnify"), QLineEdit.ActionPosition.LeadingPosition)

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QMimeData, QObject, Qt, QTimer
+from PySide6.QtCore import QMimeData, Qt, QTimer
 from PySide6.QtGui import (
     QDragEnterEvent,
     QDropEvent,
-    QKeyEvent,
     QKeySequence,
     QShortcut,
     QShowEvent,
@@ -38,7 +37,7 @@ class HistoryPage(QWidget):
         self.setAcceptDrops(True)
         self.notice = widgets.Notice(widgets.button("Dismiss", lambda: self.notice.clear()))
         self.experiments = ExperimentList(desk, self.notice.fail)
-        self.experiments.search.installEventFilter(self)
+        self.experiments.search.results_pasted.connect(self.paste)
         self.view = ExperimentView(desk)
         self.view.schedule_wanted.connect(self.show_schedules)
         self.experiments.rows.selected.connect(self._follow_selection)
@@ -150,17 +149,6 @@ class HistoryPage(QWidget):
             self._right.setCurrentWidget(self.no_match if is_filtered else self.empty)
         if any(each.status in ACTIVE for each in chosen):
             self._follower.start()
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Several lines pasted into the search are results, not something to look for."""
-        if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
-            return False
-        if event.matches(QKeySequence.StandardKey.Paste):
-            content = QApplication.clipboard().mimeData()
-            if content and (content.hasUrls() or "\n" in content.text().strip()):
-                self.paste()
-                return True
-        return False
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
