@@ -18,6 +18,7 @@ _HIDDEN = (
     "matplotlib.backends.backend_agg",
     "matplotlib.backends.backend_pdf",
     "matplotlib.backends.backend_svg",
+    "qtawesome",
     "sqlalchemy.dialects.sqlite",
 )
 _UNUSED = ("tkinter", "pytest", "mypy", "hypothesis", "pyqtgraph.examples", "pyqtgraph.opengl")

@@ -1,22 +1,22 @@
 """Opens the window, or hands the arguments to the command line."""
 
+import gc
+import os
 import sys
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
-    if len(sys.argv) == 1 and not _is_completing():
+    # Imports make many objects and no garbage, and collecting among them is a tenth of the launch.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if len(sys.argv) == 1 and "_PGTOLL_COMPLETE" not in os.environ:
         from pgtoll.gui.application import run
 
         sys.exit(run())
     from pgtoll.cli.main import run as run_command
 
     run_command()
-
-
-def _is_completing() -> bool:
-    import os
-
-    return "_PGTOLL_COMPLETE" in os.environ
 
 
 if __name__ == "__main__":

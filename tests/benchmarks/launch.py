@@ -1,11 +1,14 @@
 """From starting the process to a painted window, against an empty one with a pyqtgraph plot."""
 
+import compileall
 import os
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import pgtoll
 from benchmarks.rig import new_workspace, report
 
 REPEATS = 11
@@ -39,6 +42,8 @@ _PGTOLL = "from pgtoll.__main__ import main; main()"
 
 
 def main():
+    # As an installation does.
+    compileall.compile_dir(Path(pgtoll.__file__).parent, quiet=1)
     seconds = {_EMPTY: [], _PGTOLL: []}
     with new_workspace() as workspace:
         environment = os.environ | {"PGTOLL_HOME": str(workspace.home)}

@@ -1,5 +1,6 @@
 """Starts Qt and opens the window."""
 
+import gc
 import os
 import signal
 import sys
@@ -50,6 +51,8 @@ def run() -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: application.closeAllWindows())
         window.show()
+        # What exists by now stays, so later collections need not stall the window over it.
+        gc.freeze()
         QTimer.singleShot(2000, window, lambda: desk.worker.call(window, _warm_up, bool, str))
         return application.exec()
     finally:

@@ -1,11 +1,16 @@
 """Colours, icons and the style sheet, in the system's light or dark."""
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
+
+from pgtoll.gui import glyphs
+
+_ICON_SIZES_PX = (16, 40, 112)
 
 Tone = Literal["good", "warning", "bad", "info", "muted"]
 Scheme = Literal["system", "light", "dark"]
@@ -67,10 +72,18 @@ def colours() -> Colours:
 
 def icon(name: str, colour: str | None = None, selected: str | None = None) -> QIcon:
     """A Material Design icon by name."""
-    import qtawesome
-
     colour = colour or colours().muted
-    return QIcon(qtawesome.icon(f"mdi6.{name}", color=colour, color_selected=selected or colour))
+    return _icon(name, colour, selected or colour)
+
+
+@functools.cache
+def _icon(name: str, colour: str, selected: str) -> QIcon:
+    made = QIcon()
+    for size_px in _ICON_SIZES_PX:
+        made.addPixmap(normal := glyphs.pixmap(name, colour, size_px))
+        on_selection = normal if selected == colour else glyphs.pixmap(name, selected, size_px)
+        made.addPixmap(on_selection, QIcon.Mode.Selected)
+    return made
 
 
 def tone_icon(tone: Tone) -> QIcon:

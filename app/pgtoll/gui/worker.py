@@ -11,6 +11,8 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from pgtoll.model.errors import PgtollError
 
+_WIND_DOWN_S = 30
+
 T = TypeVar("T")
 Failed = Callable[[PgtollError], object]
 
@@ -24,6 +26,7 @@ class Worker(QObject):
         super().__init__()
         self.pending = 0
         self._closed = False
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="pgtoll worker")
         self._thread.start()
@@ -52,9 +55,19 @@ class Worker(QObject):
             (dropped := Future[T]()).cancel()
             return dropped
         self.pending += 1
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        if self._closed:
+            work.close()
+            return Future()
+        future = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
         future.add_done_callback(lambda _: self._finished.emit((owner, future, done, failed)))
         return future
+
+    async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.current_task()
+        assert task
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return await work
 
     def _deliver(self, outcome: tuple[QObject, Future[T], Callable[[T], object], Failed]) -> None:
         owner, future, done, failed = outcome
@@ -78,8 +91,14 @@ class Worker(QObject):
         self._loop.close()
 
     async def _wind_down(self) -> None:
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in others:
-            task.cancel()
-        await asyncio.gather(*others, return_exceptions=True)
+        # Ours go first: cancelling asyncio's own task while it starts a process hangs its parent.
+        await _cancel(set(self._tasks))
+        await _cancel(asyncio.all_tasks() - {asyncio.current_task()})
         await self._loop.shutdown_default_executor()
+
+
+async def _cancel(tasks: set[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=_WIND_DOWN_S)

@@ -75,7 +75,11 @@ class Runner:
             end = self._end_for(error)
         except Exception as error:
             end = unexpected(error, self._store)
-        return await self._wind_down(end)
+        end = await self._wind_down(end)
+        if end.status not in ENDED and self._request() == "stop":
+            # It came while the target was being put back for a pause.
+            end = await self._wind_down(_STOPPED)
+        return end
 
     def _request(self) -> Request | None:
         return self._store.experiments.request(self._id)
