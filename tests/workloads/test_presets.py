@@ -10,6 +10,7 @@ from pgtoll.services import adaptation, plans, targets
 from pgtoll.switches import kinds as switches
 from pgtoll.switches import profiles
 from support.basics import shared_data
+from support.workloads import plan_of
 
 STUDIES = ("page-table-isolation", "one-at-a-time", "quick-check")
 WITH_PCID = "intel-skylake-kvm-ubuntu-5.4"
@@ -87,6 +88,15 @@ def test_sizes_that_do_not_fit_the_disk_are_left_out(adapt):
         "Left out: analytics at scale 50",
         "Left out: pgbench at scale exceeds-ram",
     ]
+
+
+def test_vacuum_full_needs_room_for_a_copy(bench, monkeypatch):
+    async def free(*_):
+        return 300 * 2**20
+
+    monkeypatch.setattr(resources, "free_bytes", free)
+    assert "disk" not in bench.findings(plan_of({"scale": 7}))
+    assert "disk" in bench.findings(plan_of({"scale": 7}, before_each_run=["vacuum-full"]))
 
 
 def test_on_the_sandbox_it_says_what_was_left_out_and_asks(bench):

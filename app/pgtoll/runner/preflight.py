@@ -82,7 +82,9 @@ async def inspect(
         findings += await checks.programs(site, needs)
         findings += await checks.load_host(site)
         findings += await checks.privileges(site, missing)
-        findings += await checks.data_disk(site, missing)
+        findings += await checks.data_disk(
+            site, missing + steps.copies(plan.before_each_run, specs)
+        )
         findings += await checks.connections(site, plan, needs)
     for name in dict.fromkeys(spec.kind for spec in specs):
         findings += await kinds.KINDS[name].preflight(site, [s for s in specs if s.kind == name])

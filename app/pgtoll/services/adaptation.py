@@ -92,12 +92,12 @@ async def _adapt_sizes(site: Site, result: Adapted) -> None:
         for spec in await kind.resolve_all(site, kinds.jobs_of(workload), plan.variants):
             if spec.cases and "scale" in spec.cases[0].parameters and kind.needs(spec).postgres:
                 sized.setdefault((index, spec.cases[0].parameters["scale"]), []).append(spec)
-    reasons = await _sizes_out_of_reach(site, sized)
+    reasons = await _sizes_out_of_reach(site, sized, plan.before_each_run)
     tables = []
     for index, table in enumerate(plan_file.tables(result.document, "workloads")):
         scales = [scale for of, scale in sized if of == index]
         kept = [scale for scale in scales if (index, scale) not in reasons]
-        if kept == scales or kept:
+        if kept or not scales:
             tables.append(table if kept == scales else table | {"scale": kept})
     if tables:
         result.document["workloads"] = tables
@@ -109,7 +109,7 @@ async def _adapt_sizes(site: Site, result: Adapted) -> None:
 
 
 async def _sizes_out_of_reach(
-    site: Site, sized: dict[tuple[int, Any], list[JobSpec]]
+    site: Site, sized: dict[tuple[int, Any], list[JobSpec]], before_each_run: tuple[str, ...]
 ) -> dict[tuple[int, Any], str]:
     def size_bytes(key: tuple[int, Any]) -> int:
         data_set = kinds.needs_of(sized[key][0]).data_set
@@ -122,6 +122,7 @@ async def _sizes_out_of_reach(
             reasons[key] = "The server's RAM is not known."
             continue
         missing = await preflight.missing_data_sets(site, [*kept, *sized[key]])
+        missing += steps.copies(before_each_run, sized[key])
         if short := [f for f in await checks.data_disk(site, missing) if f.level == "block"]:
             reasons[key] = short[0].message
         else:

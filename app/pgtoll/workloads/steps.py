@@ -8,6 +8,7 @@ from pgtoll.model.errors import LinkLostError, NeedsAnswerError, PgtollError
 from pgtoll.model.finding import Command, Effect, Finding
 from pgtoll.model.job import JobSpec
 from pgtoll.postgres import control, usage
+from pgtoll.postgres.data_sets import DataSet
 from pgtoll.postgres.site import Site
 from pgtoll.workloads.causes.sampler import database_is_on_host
 from pgtoll.workloads.context import Context, carry_out, resource, spelt_out
@@ -42,6 +43,12 @@ SELECT pg_has_role(oid, 'USAGE') FROM pg_roles WHERE rolname IN ('pg_checkpoint'
 
 def effects(steps: Sequence[str]) -> set[Effect]:
     return {_EFFECTS[step] for step in steps if step in _EFFECTS}
+
+
+def copies(steps: Sequence[str], specs: Iterable[JobSpec]) -> list[DataSet]:
+    """What needs room on the disk for a while: VACUUM FULL writes before it deletes."""
+    used = filter(None, (needs_of(spec).data_set for spec in specs))
+    return sorted(used, key=lambda each: each.size_bytes)[-1:] if "vacuum-full" in steps else []
 
 
 def _due(steps: Iterable[str], spec: JobSpec) -> list[str]:

@@ -21,7 +21,7 @@ from pgtoll.workloads.pgbench import latencies, scripts
 
 MEASURING = "pgtoll: measuring"
 """Printed between the warm-up's output and the measurement's. The logged share follows it."""
-_MEASURING = re.compile(rf"(?m)^{MEASURING}(?:.* (\d[\d.e-]*))?.*$")
+_MEASURING = re.compile(rf"(?m)^{MEASURING}(?:.* (\d+(?:\.\d+)?(?:e-\d+)?))?.*$")
 _LONGEST_QUOTE = 300
 _FEW_LOGGED = 1000
 _RATE_TOLERANCE = 0.05
@@ -100,7 +100,7 @@ class PgbenchReader(Reader):
             details["script_digest"] = own_files.digest(own)
         warnings = (*result.warnings, *[COLD_WARNING] * is_cold)
         # Setting a variable takes no time that pgbench can show, and none of the server's.
-        statements = enumerate(details.get("statements", ()), 1)
+        statements = enumerate(result.details.get("statements", ()), 1)
         idle = {f"statement_{n}_ms" for n, text in statements if re.match(r"\\set(random)? ", text)}
         figures = tuple(figure for figure in result.figures if figure.name not in idle)
         return Result(result.case, result.status, figures, details, warnings)

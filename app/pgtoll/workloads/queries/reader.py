@@ -76,7 +76,10 @@ class QueryReader(Reader):
         if status == 0 and query.times_ms:
             figure = Figure("duration_ms", round(sum(query.times_ms), 3), "ms", False)
             details |= {"rows": int(rows)} if rows else {}
-            return Result(case, "completed", (figure,), details, (COLD_WARNING,) * self._is_cold)
+            warnings = [COLD_WARNING] * self._is_cold
+            # A file can turn ON_ERROR_STOP off.
+            warnings += [f"It went on after a complaint: {query.error}."] * bool(query.error)
+            return Result(case, "completed", (figure,), details, tuple(warnings))
         timeout_s = self._spec.parameters["timeout_s"]
         # The message may be translated, and someone may have cancelled it by hand.
         is_late = "timeout" in query.error or sum(query.times_ms[-1:]) >= timeout_s * 1000
