@@ -68,6 +68,8 @@ def cells(comparison: Comparison, row: Row) -> tuple[str, ...]:
 def description(comparison: Comparison, row: Row) -> str:
     """For hovering."""
     lines = [case_text(row), f"{row.pair.side.name} against {row.pair.baseline.name}"]
+    if row.cases:
+        lines[0] += f" of {len(row.cases)} cases ({listed(map(workload_of, row.cases), 3)})"
     if row.figure:
         values = (value_text(value, row.figure) for value in (row.value, row.baseline_value))
         lines.append(" against ".join(values))

@@ -82,7 +82,10 @@ def test_a_heat_map_of_many_variants_lists_them_downwards(workspace):
     chart = opened(workspace, study(workspace, ratios, QUERIES[:2], rounds=2))[1]["heat-map"]
     across, down = dict(chart.x.ticks), dict(chart.y.ticks)
     assert list(across.values()) == ["q01", "q02", "Geometric mean"]
-    assert all(f"{across[t.x]}\n{down[t.y]} against" in t.source.tip for t in chart.tiles)
+    for tile in chart.tiles:
+        case, variants, *_ = tile.source.tip.split("\n")
+        assert across[tile.x] in case
+        assert variants == f"{down[tile.y]} against v0"
 
 
 def test_every_kind_is_offered_and_a_variant_keeps_its_colour(workspace):

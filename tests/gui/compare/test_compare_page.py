@@ -1,6 +1,6 @@
 import pytest
-from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QGuiApplication, QImage
+from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtGui import QGuiApplication, QHelpEvent, QImage
 from PySide6.QtWidgets import QFileDialog, QLabel, QLineEdit, QToolTip
 
 from pgtoll.analysis.charts.views import KINDS
@@ -88,6 +88,10 @@ def test_a_bar_is_painted_where_it_is_described_and_tells_and_opens_its_runs(use
     assert canvas.viewport().grab().toImage().pixelColor(place).name() == variant_colour(1).lower()
     user.qtbot.mouseMove(canvas.viewport(), place)
     user.qtbot.waitUntil(lambda: "95% interval" in QToolTip.text())
+    resting = QHelpEvent(QEvent.Type.ToolTip, place, canvas.viewport().mapToGlobal(place))
+    QGuiApplication.sendEvent(canvas.viewport(), resting)
+    user.qtbot.wait(500)
+    assert QToolTip.isVisible()
     with user.qtbot.waitSignal(desk.runs_wanted) as wanted:
         user.click(canvas.viewport(), pos=place)
     assert (wanted.args[0], sorted(wanted.args[1])) == (each, list(range(1, 11)))

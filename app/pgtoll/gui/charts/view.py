@@ -114,6 +114,10 @@ class Canvas(Plot):
         tip = widgets.tooltip(source.tip if source else "")
         QToolTip.showText(event.globalPosition().toPoint(), tip, self)
 
+    def viewportEvent(self, event: QEvent) -> bool:
+        # Once the pointer rests, the scene would replace the tip with its own empty one.
+        return event.type() == QEvent.Type.ToolTip or bool(super().viewportEvent(event))
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         event.accept()
 
