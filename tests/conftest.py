@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -26,3 +27,12 @@ def home(tmp_path, monkeypatch):
     path = tmp_path / "home"
     monkeypatch.setenv("PGTOLL_HOME", str(path))
     return path
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Qt objects must not be left for a later test's threads to collect."""
+    yield
+    if "qapp" in item.fixturenames:
+        gc.collect()
+    return True

@@ -247,7 +247,7 @@ def list_experiments(as_json: Json = False) -> None:
 
 @app.command("plans")
 def list_plans(
-    name: Annotated[str | None, typer.Argument(help="Print this one as a plan file.")] = None,
+    name: Annotated[str | None, typer.Argument(help="Check this one, and print it.")] = None,
     as_json: Json = False,
 ) -> None:
     """List the presets and the saved plans."""
@@ -256,6 +256,7 @@ def list_plans(
     opened = workspace()
     if name is not None:
         document = plans.find(opened, name)
+        plans.checked(document, f"The plan {name}")
         print_json(document) if as_json else print(plans.to_text(document), end="")
         return
     rows = []

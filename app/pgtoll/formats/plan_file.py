@@ -2,12 +2,13 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pgtoll.formats.problems import problems_from
-from pgtoll.formats.text import FormatError
+from pgtoll.formats.text import FormatError, plain
 from pgtoll.model.errors import InputError
 from pgtoll.model.plan import CURRENT, DEFAULT_MARGIN_PERCENT, Plan, Problem, Variant, Workload
 
@@ -42,12 +43,17 @@ class _Head(BaseModel):
 
 
 def read(text: str) -> Document:
-    try:
+    with suppress(ValueError, RecursionError):
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+    try:
+        # Text that was copied from a web page often has non-breaking spaces.
+        return tomllib.loads(plain(text))
+    except (ValueError, RecursionError) as error:
         cause, _, place = str(error).partition(" (at line ")
         line = int(place.partition(",")[0]) if place else None
-        raise FormatError(f"This is not valid TOML: {cause}. Correct it.", line) from error
+        where = f" in `{text.split(chr(10))[line - 1].strip()[:60]}`" if line else ""
+        remedy = "Each line is `key = value` or `[[table]]`, with text in straight quotes."
+        raise FormatError(f"This is not valid TOML: {cause}{where}. {remedy}", line) from error
 
 
 def tables(document: Mapping[str, Any], key: str) -> list[Document]:

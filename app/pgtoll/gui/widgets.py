@@ -185,6 +185,15 @@ def pick_path(
     return dialog
 
 
+def accept_as_copy(event: QDropEvent) -> bool:
+    """Accepting a proposed move would let the file manager delete the originals."""
+    content = event.mimeData()
+    if is_wanted := content.hasUrls() or content.hasText():
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+    return is_wanted
+
+
 def dropped_paths(event: QDropEvent) -> list[Path]:
     return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
 

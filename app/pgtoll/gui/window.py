@@ -20,7 +20,7 @@ from pgtoll.gui import menus, places, theme
 from pgtoll.gui.banners import Banners
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.watch import Watch
-from pgtoll.gui.widgets import dropped_paths, label, named
+from pgtoll.gui.widgets import accept_as_copy, dropped_paths, label, named
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.experiment import ACTIVE
 from pgtoll.services import preferences
@@ -129,9 +129,10 @@ class Window(QMainWindow):
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_paths(event):
-            event.acceptProposedAction()
+            accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
+        accept_as_copy(event)
         paths = dropped_paths(event)
         for plan in (path for path in paths if path.suffix == ".toml"):
             self.go("Plans").open_file(plan)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import shiboken6
 from PySide6.QtCore import QObject, Qt, Signal
 
+from pgtoll.gui import garbage
 from pgtoll.model.errors import PgtollError
 
 _WIND_DOWN_S = 30
@@ -27,6 +28,7 @@ class Worker(QObject):
         self.pending = 0
         self._closed = False
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._garbage = garbage.Collector(self)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="pgtoll worker")
         self._thread.start()
@@ -89,6 +91,7 @@ class Worker(QObject):
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        self._garbage.close()
 
     async def _wind_down(self) -> None:
         # Ours go first: cancelling asyncio's own task while it starts a process hangs its parent.

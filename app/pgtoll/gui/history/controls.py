@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QDropEvent, QIcon
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
@@ -72,15 +72,6 @@ def add_field(
     grid.addWidget(widgets.label(text, wrap=False), line, place)
     grid.addWidget(field, line, place + 1, 1, span)
     grid.setColumnStretch(place + 1, 1)
-
-
-def accept_as_copy(event: QDropEvent) -> bool:
-    """Accepting a proposed move would let the file manager delete the originals."""
-    content = event.mimeData()
-    if is_wanted := content.hasUrls() or content.hasText():
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-    return is_wanted
 
 
 def add_row(parent: QTreeWidget | QTreeWidgetItem, cells: Sequence[str]) -> QTreeWidgetItem:

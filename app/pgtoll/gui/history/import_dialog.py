@@ -284,8 +284,8 @@ class ImportDialog(QDialog):
             super().reject()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        controls.accept_as_copy(event)
+        widgets.accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if controls.accept_as_copy(event):
+        if widgets.accept_as_copy(event):
             self.add_content(event.mimeData())

@@ -155,8 +155,8 @@ class HistoryPage(QWidget):
         self.experiments.refresh()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        controls.accept_as_copy(event)
+        widgets.accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
-        if controls.accept_as_copy(event):
+        if widgets.accept_as_copy(event):
             self._import(event.mimeData())
