@@ -16,7 +16,7 @@ from support.servers import processes_naming
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
-QUERIES = ("q3", "q30", "q42")
+QUERIES = ("q3", "q30", "q90")
 
 
 @pytest.fixture
@@ -88,16 +88,11 @@ def check_against_output(machine, runs, queries):
 
 
 @pytest.fixture
-def spark(machine, venv, work_dir):
-    # Spark reads a path as a URI with wildcards, which the usual folder's name is not.
-    (plain := work_dir.parent / "plain").mkdir()
-    machine.change_target(work_dir=str(plain))
-    return plain, workload("spark-tpcds", venv=str(venv), scale=0.1, driver_memory="1g")
+def small(venv):
+    return workload("spark-tpcds", venv=str(venv), scale=0.1, driver_memory="1g")
 
 
-def test_spark_local(machine, spark):
-    work_dir, small = spark
-
+def test_spark_local(machine, work_dir, small):
     runs = machine.run(plan_of(small | {"queries": ", ".join(QUERIES)}), timeout_s=900)
 
     check_against_output(machine, runs, QUERIES)
@@ -105,8 +100,8 @@ def test_spark_local(machine, spark):
     assert left_behind(work_dir) == []
 
 
-def test_spark_on_a_cluster_with_data_that_is_kept(machine, spark, cluster, tmp_path):
-    (work_dir, small), (url, log) = spark, cluster
+def test_spark_on_a_cluster_with_data_that_is_kept(machine, work_dir, small, cluster, tmp_path):
+    url, log = cluster
     (kept := tmp_path / "kept").mkdir()
     small |= {"master": url, "queries": "q42", "warmup_passes": 0}
     small["options"] = "--conf spark.executor.memory=600m\n--conf spark.driver.host=127.0.0.1"
@@ -120,8 +115,7 @@ def test_spark_on_a_cluster_with_data_that_is_kept(machine, spark, cluster, tmp_
     assert left_behind(work_dir) == []
 
 
-def test_stop_ends_spark(machine, spark):
-    work_dir, small = spark
+def test_stop_ends_spark(machine, work_dir, small):
     in_tmp = set(Path("/tmp").glob("spark-*"))
     experiment_id = machine.start(plan_of(small))
     wait_for(lambda: list(work_dir.glob("*/*/scratch/.tmp/blockmgr-*")), 600)
