@@ -127,6 +127,10 @@ def test_preflight_and_guards(bench, server, new_postgres):
     shutil.rmtree(standby.data)
     server.program("pg_basebackup", "-d", server.dsn, "-D", standby.data, "-R", "-Xs", "-cfast")
     standby.configure(port=standby.port, unix_socket_directories=standby.folder)
+    if is_oldest(server):
+        # Its pg_basebackup leaves the host out.
+        with (standby.data / "recovery.conf").open("a") as recovery:
+            recovery.write(f"primary_conninfo = '{server.dsn}'\n")
     standby.start()
     wait_for(lambda: server.query("SELECT pid FROM pg_stat_replication"))
     server.configure(work_mem="9MB")

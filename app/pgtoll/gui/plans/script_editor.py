@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 
 from pgtoll.gui.widgets import (
     Notice,
+    accept_as_copy,
     button,
     code_view,
     dropped_paths,
@@ -188,9 +189,10 @@ class _Texts(QWidget):
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(path.suffix != ".toml" for path in dropped_paths(event)):
-            event.acceptProposedAction()
+            accept_as_copy(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
+        accept_as_copy(event)
         self.add_paths(dropped_paths(event))
 
 
