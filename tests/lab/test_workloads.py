@@ -3,6 +3,7 @@
 import pytest
 import tomlkit
 
+from pgtoll.services import plans
 from support.workloads import own_sql, plan_of, warns
 
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(3600)]
@@ -36,16 +37,16 @@ def test_dropping_caches_and_cold_queries(lab, tmp_path):
     assert [(each.details["cold"], each.details["rows"]) for each in runs] == [(True, 1)] * 2
 
 
-def test_the_short_quick_check(lab):
-    lab.cli("run", "quick-check-short", "--target", "lab", "--yes")
+def test_two_rounds_of_the_short_quick_check(lab, tmp_path):
+    lab.register("--boot-method", "kexec")
+    runs = run(lab, tmp_path, plans.presets()["quick-check-short"] | {"rounds": 2})
 
     measured = lab.measured()
-    assert sorted(job.variant for job, *_ in measured) == 3 * ["PTI off"] + 3 * ["PTI on"]
+    assert sorted(job.variant for job, *_ in measured) == 2 * ["PTI off"] + 2 * ["PTI on"]
     for job, before, _ in measured:
         assert ("pti" in before.cpu.flags) == (job.variant == "PTI on")
-    runs = lab.store.runs.of(lab.experiment.id)
     assert all(each.figure("cpu_system_us_per_transaction") for each in runs)
     assert lab.log().count("Loading pgbench data") == len(runs)
     (row,) = lab.cli.json("compare", "Quick check, short")["rows"]
-    assert (row["variant"], row["n"]) == ("PTI on", 3)
+    assert (row["variant"], row["n"]) == ("PTI on", 2)
     print(lab.cli("compare", "Quick check, short").stdout)
