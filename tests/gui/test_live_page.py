@@ -21,7 +21,7 @@ def test_steering_an_experiment_with_the_mouse(bench, user, work_dir):
     user.click("Skip")
     user.sees("Round 2 of 3")
     user.sees("current, earlier")
-    cell = page.schedule.visualRect(page.schedule.grid.index(0, 1)).center()
+    cell = page.schedule.visualRect(page.schedule.grid.index(0, 0)).center()
     user.qtbot.mouseClick(page.schedule.viewport(), Qt.MouseButton.LeftButton, pos=cell)
     user.sees("current, round 1")
     user.click("Back to the latest run")

@@ -28,6 +28,7 @@ class Colours:
     warning: str
     bad: str
     info: str
+    outline: str
 
     def of(self, tone: Tone) -> str:
         return str(getattr(self, tone))
@@ -35,11 +36,11 @@ class Colours:
 
 LIGHT = Colours(
     "#f4f5f7", "#ffffff", "#d3d7de", "#1c2128", "#5b6470",
-    "#0b66a8", "#17724a", "#8a5a00", "#b3261e", "#0b66a8",
+    "#0b66a8", "#17724a", "#8a5a00", "#b3261e", "#0b66a8", "#a9b0ba",
 )  # fmt: skip
 DARK = Colours(
     "#1e2126", "#282c33", "#434955", "#e6e9ee", "#a2abb8",
-    "#2777b8", "#5fcf9a", "#edb84e", "#ff8f85", "#74b9f0",
+    "#2777b8", "#5fcf9a", "#edb84e", "#ff8f85", "#74b9f0", "#6b7482",
 )  # fmt: skip
 
 TONE_ICONS: dict[Tone, str] = {
@@ -140,8 +141,16 @@ def _style_sheet(c: Colours) -> str:
         QPushButton[role="primary"]:enabled {{
             background: {c.accent}; border-color: {c.accent}; color: white; font-weight: 600; }}
         QPushButton[role="primary"]:focus {{ border-color: {c.text}; }}
-        QLineEdit {{ padding: 3px; }}
-        QLineEdit[invalid="true"] {{ border: 1px solid {c.bad}; border-radius: 2px; }}
+        QLineEdit {{ padding: 3px; border: 1px solid {c.outline}; border-radius: 3px; }}
+        QLineEdit:focus {{ border-color: {c.info}; }}
+        QLineEdit:disabled {{ border-color: {c.border}; }}
+        QLineEdit[invalid="true"] {{ border-color: {c.bad}; }}
+        QComboBox QLineEdit, QAbstractSpinBox QLineEdit {{ border: none; }}
+        QCheckBox::indicator:unchecked, QAbstractItemView::indicator:unchecked {{
+            width: 12px; height: 12px; border: 1px solid {c.outline}; border-radius: 2px;
+            background: {c.surface}; }}
+        QCheckBox::indicator:unchecked:focus {{ border-color: {c.info}; }}
+        QTableCornerButton::section {{ background: {c.surface}; border: none; }}
         QHeaderView::section {{
             background: {c.surface}; color: {c.muted}; border: none;
             border-bottom: 1px solid {c.border}; padding: 4px 6px; }}

@@ -51,4 +51,4 @@ def detectable_change(
                 enough = needed or f"over {MOST_ROUNDS:,}"
                 text += f" A change of {margin_percent:g}% needs {enough} rounds."
             return text
-    return f"Unknown until this target's noise is known. Run the preset “{PRESET_NAME}”."
+    return f"To learn how small a change it can detect here, run the preset “{PRESET_NAME}”."

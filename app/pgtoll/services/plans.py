@@ -22,7 +22,6 @@ __all__ = ["Document", "tables"]
 MOST_JOBS = 100_000
 _LARGEST_FILE_BYTES = 8 * 2**20
 STEPS = steps.HELP
-FIRST_PRESET = "quick-check-short"
 HEAD_FIELDS = (
     Field("name", "Name", "Experiments take this name, and trends follow it.", None, Entry()),
     Field(

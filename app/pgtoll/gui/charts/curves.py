@@ -23,7 +23,7 @@ class Curve(pg.GraphicsObject):  # type: ignore[misc]
         super().__init__()
         self.points = Points()
         ink = QColor(colour)
-        ink.setAlpha(80 if faint else 255)
+        ink.setAlpha(110 if faint else 255)
         self._pen = QPen(ink)
         self._pen.setCosmetic(True)
         self._pen.setStyle(Qt.PenStyle.DashLine if dashed else Qt.PenStyle.SolidLine)

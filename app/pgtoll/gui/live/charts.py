@@ -72,7 +72,7 @@ class Charts(QWidget):
         self.group.currentIndexChanged.connect(self._show_group)
         self._runs_key, self._server_key = (QLabel(textFormat=Qt.TextFormat.RichText) for _ in "ab")
         self._runs_key.setWordWrap(True)
-        self._no_readings = label("No readings of the server for this run.", "muted", wrap=False)
+        self._no_readings = label("No readings of the server so far.", "muted", wrap=False)
         self.curves: dict[str, Curve] = {}
         self._metrics: dict[str, Curve] = {}
         self._drawn_bars: object = None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QIcon
+from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from pgtoll.gui import theme
@@ -15,17 +15,18 @@ from pgtoll.services.progress import Progress
 
 Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
+_NAMES_PX = 210
 _ROOT = QModelIndex()
 
 
 class _Model(QAbstractTableModel):
-    def __init__(self) -> None:
+    def __init__(self, metrics: QFontMetrics) -> None:
         super().__init__()
         self.rows: list[tuple[str, str]] = []
         self.cells: dict[tuple[str, str, int | None], Run] = {}
         self.variants: tuple[str, ...] = ()
         self.rounds = 0
-        self._icons: dict[tuple[str, str], QIcon] = {}
+        self._metrics = metrics
 
     def take(self, progress: Progress) -> None:
         self.variants = progress.experiment.variants
@@ -34,7 +35,7 @@ class _Model(QAbstractTableModel):
         # A second try takes the first one's place.
         self.cells = {(run.case.key, run.variant, run.round): run for run in progress.runs}
         if (rows, progress.experiment.rounds) == (self.rows, self.rounds):
-            self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, self.rounds))
+            self.dataChanged.emit(self.index(0, 0), self.index(len(rows) - 1, self.rounds - 1))
         else:
             self.beginResetModel()
             self.rows, self.rounds = rows, progress.experiment.rounds or 0
@@ -44,33 +45,30 @@ class _Model(QAbstractTableModel):
         return len(self.rows)
 
     def columnCount(self, parent: Index = _ROOT) -> int:
-        return self.rounds + 1
+        return self.rounds
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
-        if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal:
-            return f"Round {section}" if section else "Case and variant"
-        return None
+        if orientation == Qt.Orientation.Horizontal:
+            return f"Round {section + 1}" if role == _Role.DisplayRole else None
+        case, variant = self.rows[section]
+        if role == _Role.DecorationRole:
+            return theme.icon("circle", variant_colour(self.variants.index(variant)))
+        if role == _Role.DisplayRole:
+            # A case's last word, such as its query, is what tells it from its neighbours.
+            middle = Qt.TextElideMode.ElideMiddle
+            return "\n".join(
+                self._metrics.elidedText(t, middle, _NAMES_PX) for t in (variant, case)
+            )
+        return tooltip(f"{variant}\n{case}") if role == _Role.ToolTipRole else None
 
     def run_at(self, index: Index) -> Run | None:
-        return (
-            self.cells.get((*self.rows[index.row()], index.column())) if index.isValid() else None
-        )
-
-    def _icon(self, name: str, colour: str) -> QIcon:
-        if (name, colour) not in self._icons:
-            self._icons[name, colour] = QIcon(theme.icon(name, colour).pixmap(16))
-        return self._icons[name, colour]
+        if not index.isValid():
+            return None
+        return self.cells.get((*self.rows[index.row()], index.column() + 1))
 
     def data(self, index: Index, role: int = 0) -> Any:
         if role not in (_Role.DisplayRole, _Role.DecorationRole, _Role.ToolTipRole):
             return None
-        case, variant = self.rows[index.row()]
-        if index.column() == 0:
-            if role == _Role.DecorationRole:
-                return self._icon("circle", variant_colour(self.variants.index(variant)))
-            return (
-                f"{variant}\n{case}" if role == _Role.DisplayRole else tooltip(f"{variant}\n{case}")
-            )
         if (run := self.run_at(index)) is None:
             return None
         status, figure = run.status.replace("_", " "), run.primary
@@ -78,7 +76,7 @@ class _Model(QAbstractTableModel):
             tone = theme.STATUS_TONES[run.status]
             tone = "warning" if run.status == "completed" and run.warnings else tone
             name = {"running": "play-circle", "pending": "circle-outline"}.get(run.status)
-            return self._icon(name or theme.TONE_ICONS[tone], theme.colours().of(tone))
+            return theme.icon(name or theme.TONE_ICONS[tone], theme.colours().of(tone))
         if role == _Role.ToolTipRole:
             because = filter(None, [run.details.get("bound_because")])
             return tooltip("\n".join([status.capitalize(), *because, *run.warnings]))
@@ -93,27 +91,25 @@ class ScheduleGrid(QTableView):
 
     def __init__(self) -> None:
         super().__init__()
-        self.grid = _Model()
+        self.grid = _Model(self.fontMetrics())
         self.setModel(self.grid)
         self.setAccessibleName("Schedule")
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
-        # A case's last word, such as its query, is what tells it from its neighbours.
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.verticalHeader().hide()
+        self.setCornerButtonEnabled(False)
+        self.verticalHeader().setSectionsClickable(False)
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 6)
         self.horizontalHeader().setDefaultSectionSize(104)
         self.horizontalHeader().setHighlightSections(False)
         self.clicked.connect(lambda index: self.run_chosen.emit(self.grid.run_at(index)))
         self.activated.connect(lambda index: self.run_opened.emit(self.grid.run_at(index)))
-        self.grid.modelReset.connect(lambda: self.setColumnWidth(0, 250))
 
     def show_progress(self, progress: Progress, *, follow: bool) -> None:
         self.grid.take(progress)
         running = next((run for run in progress.runs if run.status == "running"), None)
         if follow and running:
             row = self.grid.rows.index((running.case.key, running.variant))
-            self.scrollTo(self.grid.index(row, running.round or 0))
+            self.scrollTo(self.grid.index(row, (running.round or 1) - 1))

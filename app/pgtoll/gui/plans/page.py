@@ -65,8 +65,10 @@ class PlansPage(QWidget):
         self.summary.targets_chosen.connect(self._take_target)
         self.summary.start.clicked.connect(self._start)
         desk.targets_changed.connect(self._offer_targets)
-        first = next((each for each in self._items if each.name == plans.FIRST_PRESET), None)
-        self._choose(self._items[0] if self._items[0].source != "preset" or not first else first)
+        # The sandbox cannot switch mitigations.
+        has_server = len(targets.listed(desk.workspace)) > 1
+        preset = "mitigations-off" if has_server else "demo"
+        self._choose(next(e for e in self._items if e.source != "preset" or e.name == preset))
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

@@ -76,4 +76,4 @@ class Summary(QFrame):
         if size.data_bytes:
             costs.append(f"about {size_text(size.data_bytes)} of data, whose loading adds time")
         self.costs.setText("; ".join(costs) + ".")
-        self.power.setText(f"Smallest change it can detect: {review.detectable}")
+        self.power.setText(review.detectable)
