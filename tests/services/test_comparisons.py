@@ -246,5 +246,5 @@ def test_measured_noise_tells_what_a_plan_can_detect(workspace):
     # At 2% noise, ten rounds find a change of 3%.
     assert float(text.split("about ")[1].split("%")[0]) == pytest.approx(2.9, abs=0.4)
     assert "A change of 1% needs" in text
-    assert "Unknown" in noise.detectable_change(workspace, "another", 5)
+    assert "run the preset" in noise.detectable_change(workspace, "another", 5)
     assert "no interval" in noise.detectable_change(workspace, "db1", 1)

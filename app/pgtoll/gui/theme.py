@@ -150,6 +150,17 @@ def _style_sheet(c: Colours) -> str:
             width: 12px; height: 12px; border: 1px solid {c.outline}; border-radius: 2px;
             background: {c.surface}; }}
         QCheckBox::indicator:unchecked:focus {{ border-color: {c.info}; }}
+        QScrollBar {{ background: transparent; border: none; }}
+        QScrollBar:vertical {{ width: 12px; }}
+        QScrollBar:horizontal {{ height: 12px; }}
+        QScrollBar::handle {{
+            background: {c.outline}; border-radius: 4px; margin: 2px;
+            min-width: 8px; min-height: 8px; }}
+        QScrollBar::handle:vertical {{ min-height: 28px; }}
+        QScrollBar::handle:horizontal {{ min-width: 28px; }}
+        QScrollBar::handle:hover {{ background: {c.muted}; }}
+        QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+        QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
         QTableCornerButton::section {{ background: {c.surface}; border: none; }}
         QHeaderView::section {{
             background: {c.surface}; color: {c.muted}; border: none;
