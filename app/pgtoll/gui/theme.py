@@ -162,6 +162,7 @@ def _style_sheet(c: Colours) -> str:
         QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
         QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
         QTableCornerButton::section {{ background: {c.surface}; border: none; }}
+        QHeaderView {{ background: {c.surface}; }}
         QHeaderView::section {{
             background: {c.surface}; color: {c.muted}; border: none;
             border-bottom: 1px solid {c.border}; padding: 4px 6px; }}

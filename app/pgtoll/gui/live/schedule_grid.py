@@ -101,7 +101,7 @@ class ScheduleGrid(QTableView):
         self.setCornerButtonEnabled(False)
         self.verticalHeader().setSectionsClickable(False)
         self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 6)
+        self.verticalHeader().setDefaultSectionSize(2 * self.fontMetrics().lineSpacing() + 12)
         self.horizontalHeader().setDefaultSectionSize(104)
         self.horizontalHeader().setHighlightSections(False)
         self.clicked.connect(lambda index: self.run_chosen.emit(self.grid.run_at(index)))
