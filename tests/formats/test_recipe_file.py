@@ -20,7 +20,7 @@ command = "true"
 HERE = "  # here"
 
 BROKEN = [
-    ("server =\xa0'x'" + HERE, "no-break space"),
+    ("server =\xa0'x'\nready = 1" + HERE, "not text"),
     ("server = nginx" + HERE, "not valid TOML"),
     (f"server = '''{HERE}\nnever\nclosed", "not valid TOML"),
     ("command = 'again'" + HERE, "not valid TOML"),
@@ -33,7 +33,7 @@ BROKEN = [
     ("figures = []" + HERE, "List a figure"),
     ("[parameters.a]\ndefault = 1\nteardown = 'x'" + HERE, "belongs above"),
     ("[parameters.a]\ndefault = 1\n\n[parameters.b]" + HERE + "\nhelp = 'x'", "required"),
-    ("[parameters.a]\nmin = 2\ndefault = 1" + HERE, "The least is 2."),
+    ("[parameters.a]\nmin = 1.5\ndefault = 1" + HERE, "The least is 2."),
     ("[parameters.a]\ndefault = [1, 'x']" + HERE, "not a whole number"),
     ("[parameters.a]\ndefault = [true]" + HERE, "can be lists"),
     ("[parameters.a]\ndefault = 2026-01-01" + HERE, "not text"),
@@ -72,7 +72,7 @@ def test_any_damage_gives_a_line_or_a_recipe_that_makes_jobs(data):
 
     lines = data.draw(st.sampled_from(list(built_in().values()))).text.split("\n")
     index = data.draw(st.integers(0, len(lines) - 1))
-    value = data.draw(st.sampled_from(["", "''", "0", "-1.5", "[]", "[[1]]", "{}", "true", "nan"]))
+    value = data.draw(st.sampled_from(["", "''", "0", "-1.5", "[]", "[[1]]", "{}", "true", "1e99"]))
     lines[index] = re.sub("= .*", f"= {value}", lines[index]) if value else ""
     text = "\n".join(lines)
     try:

@@ -10,7 +10,7 @@ from pydantic import ValidationError, create_model
 from pgtoll.formats import arithmetic, plan_file, toml_lines
 from pgtoll.formats.problems import sentence_for, unknown
 from pgtoll.formats.recipe_values import checked_pattern, value_type
-from pgtoll.formats.text import FormatError
+from pgtoll.formats.text import FormatError, plain
 from pgtoll.model import recipe as tables
 from pgtoll.model.plan import Problem
 from pgtoll.model.recipe import DIRECTIONS, DURATION, Parameter, Reading, Recipe
@@ -20,7 +20,6 @@ Path = tuple[str | int, ...]
 
 # Lower case keeps a parameter from replacing PATH or IFS.
 _NAME = re.compile(r"(?!pgtoll)[a-z][a-z0-9_]*")
-_TYPESET = re.compile("[“”‘’\xa0]")
 _TAKEN = ("kind", "recipe", "timeout_s")
 _TABLES: dict[object, type[tables.Table]] = {
     "needs": tables.Need,
@@ -37,10 +36,8 @@ def parse(text: str) -> Recipe:
     try:
         document = plan_file.read(text)
     except FormatError as error:
-        line = error.line or toml_lines.unclosed_line(text)
-        is_pasted = _TYPESET.search("".join(text.split("\n")[line - 1 : line]))
-        hint = " It has a curly quote or a no-break space, as text from a web page does."
-        raise FormatError(error.cause + hint * bool(is_pasted), line) from error
+        line = error.line or toml_lines.unclosed_line(plain(text))
+        raise FormatError(error.cause, line) from error
     try:
         recipe = Recipe.model_validate(document)
     except ValidationError as error:
@@ -50,7 +47,7 @@ def parse(text: str) -> Recipe:
     else:
         problem = next(_problems(recipe), None)
     if problem:
-        raise FormatError(str(problem), toml_lines.line_of(text, problem.path))
+        raise FormatError(str(problem), toml_lines.line_of(plain(text), problem.path))
     return recipe
 
 

@@ -1,6 +1,7 @@
 """What a recipe's parameter may be set to, and how a value is written in a case's name."""
 
 import hashlib
+import math
 import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
@@ -11,6 +12,7 @@ from pgtoll.model.recipe import Parameter
 
 _PLAIN = re.compile(r"[\w.,:/+*@\[\]-]{1,40}")
 _SHOWN_CHARACTERS = 24
+_LARGEST = 10**15
 
 
 def checked_pattern(pattern: str, *, needs_group: bool = True) -> str:
@@ -28,14 +30,11 @@ def checked_pattern(pattern: str, *, needs_group: bool = True) -> str:
 def value_type(parameter: Parameter) -> Any:
     """For pydantic to check one value with."""
     if parameter.sort in ("integer", "number"):
-        # Whole limits read better in a message.
-        least, most = (
-            int(limit) if limit is not None and limit == int(limit) else limit
-            for limit in (parameter.min, parameter.max)
-        )
-        least, most = -(10**15) if least is None else least, 10**15 if most is None else most
-        number = int if parameter.sort == "integer" else float
-        return Annotated[number, Field(ge=least, le=most)]
+        least = -_LARGEST if parameter.min is None else max(parameter.min, -_LARGEST)
+        most = _LARGEST if parameter.max is None else min(parameter.max, _LARGEST)
+        if parameter.sort == "integer":
+            return Annotated[int, Field(ge=math.ceil(least), le=math.floor(most))]
+        return Annotated[float, Field(ge=least, le=most)]
     if parameter.sort == "flag":
         return bool
     if parameter.sort == "choice":
