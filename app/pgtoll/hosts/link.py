@@ -37,6 +37,8 @@ class ForwardingRefusedError(PgtollError):
 
 class Link(Protocol):
     name: str
+    losses: int
+    """How often it has been found dead and made anew."""
 
     async def start_shell(self) -> Pipes:
         """Starts `/bin/sh -s`."""

@@ -26,6 +26,7 @@ def system_environment() -> dict[str, str]:
 
 class LocalLink:
     name = "this computer"
+    losses = 0
 
     def __init__(self) -> None:
         self._processes: list[Process] = []

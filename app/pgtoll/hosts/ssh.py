@@ -64,6 +64,7 @@ def _pipes(
 class SshLink:
     def __init__(self, address: str, target: Target, secrets: Secrets) -> None:
         self.name = address
+        self.losses = 0
         self._target = target
         self._secrets = secrets
         self._chain: list[asyncssh.SSHClientConnection] = []
@@ -101,6 +102,7 @@ class SshLink:
     async def _connection(self) -> asyncssh.SSHClientConnection:
         async with self._connecting:
             if not self._chain or any(each.is_closed() for each in self._chain):
+                self.losses += bool(self._chain)
                 await self.disconnect()
                 try:
                     for hop in await asyncio.to_thread(route, self.name, self._target.ssh_config):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pgtoll.hosts.secrets import Secrets
 from pgtoll.hosts.shell import Shell
-from pgtoll.model.errors import ServerDownError
+from pgtoll.model.errors import LinkLostError, ServerDownError
 from pgtoll.model.snapshot import Postgres
 from pgtoll.model.target import Target
 from pgtoll.postgres import dsn
@@ -66,17 +66,24 @@ class Server:
         self, database: str | None = None, settings: Mapping[str, str] | None = None
     ) -> "Connection":
         """A connection of the caller's own, to close."""
-        from pgtoll.postgres.connection import connect
+        from pgtoll.postgres.connection import QueryError, connect
 
         changes = await self.changes(database, settings or {})
+        shell, access = await self._shell(), await self.access()
+        losses = shell.link.losses
         try:
-            return await connect(
-                await self._shell(), await self.access(), changes, self._target.name
-            )
-        except ServerDownError:
+            return await connect(shell, access, changes, self._target.name)
+        except (ServerDownError, QueryError):
             # The socket's folder is a guess while the server is down.
             self._access = None
+            await self._blame_link(losses)
             raise
+
+    async def _blame_link(self, losses_before: int) -> None:
+        """Through a tunnel, a lost link looks like a server that has gone."""
+        await self._login_shell.run(":")
+        if self._login_shell.link.losses != losses_before:
+            raise LinkLostError(f"The connection to {self._login_shell.name} was lost.")
 
     async def query(
         self,
@@ -94,13 +101,13 @@ class Server:
             except ConnectionError:
                 self.close()
         connection = await self.connect(database, settings)
+        losses = self._login_shell.link.losses
         if keep := keep and not (self._kept and self._kept.is_open):
             self._kept = connection
         try:
             return await connection.query(statement, values)
         except ConnectionError as error:
-            # This raises if it was the link that went.
-            await self._login_shell.run(":")
+            await self._blame_link(losses)
             raise ServerDownError(
                 f"PostgreSQL on {self._target.name} closed the connection: {error}. See its log."
             ) from error

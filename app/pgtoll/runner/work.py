@@ -47,6 +47,7 @@ class Work:
         self.switcher = Switcher(site, store, experiment.uid, self._plan, reporter.say)
         self.turn = Turn(site, store, experiment)
         self._has_waited = False
+        self._job_met_down_server: int | None = None
         self._round_begun: int | None = None
 
     def at_work(self, job: Job, settings: Mapping[str, str] | None = None) -> JobAtWork:
@@ -77,6 +78,14 @@ class Work:
         elif job.status != "done":
             try:
                 await self._start_and_collect(job)
+            except ServerDownError:
+                if self._job_met_down_server == job_id:
+                    raise
+                # It may be starting, or recovering from a crash.
+                self._reporter.say("Waiting for PostgreSQL to answer", "warning")
+                await self._site.wait_for_server(SERVER_PATIENCE_S)
+                self._job_met_down_server = job_id
+                await self.do(job_id)
             except PgtollError as error:
                 if not isinstance(error, _KNOW_THEIR_CAUSE):
                     await self._blame_full_disk(job, error)
@@ -93,7 +102,7 @@ class Work:
         await self.turn.take(job.spec.planned_s, self._wait_for)
         self._set_running()
         if needs_of(job.spec).postgres:
-            await self._site.wait_for_server(SERVER_PATIENCE_S)
+            await self._site.wait_for_server(0)
         if self._has_waited:
             await self._inspect_again()
             job = self._store.jobs.get(job.id)

@@ -12,6 +12,7 @@ from pgtoll.model.errors import InputError
 from pgtoll.model.field import Entry, Field
 from pgtoll.model.plan import Plan, Problem
 from pgtoll.runner import timing
+from pgtoll.services import files
 from pgtoll.services.workspace import Workspace
 from pgtoll.switches import kinds as switches
 from pgtoll.workloads import kinds, steps
@@ -177,18 +178,13 @@ def read_file(path: Path) -> Document:
 
 
 def write_file(document: Document, path: Path) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_text(to_text(document), encoding="utf-8")
-        partial.replace(path)
-    except OSError as error:
-        partial.unlink(missing_ok=True)
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    with files.replacing(path) as file:
+        file.write(to_text(document).encode())
 
 
 def presets() -> dict[str, Document]:
-    files = sorted((resources.files("pgtoll.resources") / "presets").iterdir(), key=_stem)
-    return {_stem(file): from_text(file.read_text("utf-8")) for file in files}
+    found = sorted((resources.files("pgtoll.resources") / "presets").iterdir(), key=_stem)
+    return {_stem(file): from_text(file.read_text("utf-8")) for file in found}
 
 
 def _stem(file: Any) -> str:
