@@ -83,9 +83,9 @@ def test_bound_by_cpu_or_locks_with_their_warnings(bench):
 
 @pytest.mark.slow
 def test_bound_by_io(bench, new_postgres):
-    """It needs a real disk under the temporary folder."""
-    use_server(bench, new_postgres(fsync="on", wal_sync_method="open_sync").start())
-    (run,) = bench.run(plan_of({"script": "write-only", "clients": 32, "duration_s": 6}))
+    """The delay slows each flush, since a fast disk would leave the CPUs as the limit."""
+    use_server(bench, new_postgres(fsync="on", commit_delay=20_000, commit_siblings=0).start())
+    (run,) = bench.run(plan_of({"script": "write-only", "clients": 8, "duration_s": 4}))
     assert run.details["bound_by"] == "io", run.details["bound_because"]
 
 
