@@ -108,6 +108,7 @@ def test_a_managed_database_has_no_cpu_readings(bench):
     assert run.details["bound_by"] == "load_generator"
 
 
+@pytest.mark.slow
 def test_with_a_load_host_the_cpu_is_read_on_the_databases_machine(bench, postgres, sshd, work_dir):
     dsn = f"host=127.0.0.1 port={postgres.port} user=postgres dbname=postgres"
     bench.change_target(load_host=sshd.address, dsn=dsn)
@@ -122,6 +123,7 @@ def test_with_a_load_host_the_cpu_is_read_on_the_databases_machine(bench, postgr
     assert processes_naming(work_dir) == list(work_dir.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_falling_trend_and_failed_transactions(bench, postgres, shop):
     slowing = "SELECT pg_sleep(0.05 + extract(epoch FROM now() - backend_start) / 80) "
     slowing += "FROM pg_stat_activity WHERE pid = pg_backend_pid()"

@@ -75,6 +75,7 @@ def test_own_scripts_by_weight_on_an_own_database(bench, postgres, shop, tmp_pat
     assert "scale" not in run.details
 
 
+@pytest.mark.slow
 def test_a_mix_on_pgtolls_data_knows_the_scale_and_a_broken_script_fails(bench):
     checking = "SELECT 1 / (count(*) = :scale)::int FROM pgbench_branches;"
     runs = bench.run(
