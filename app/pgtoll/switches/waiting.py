@@ -12,8 +12,8 @@ BOOT_S = 1800
 QUIET_S = 120
 _RETRY_S = 2
 _BUSY_SHARE = 0.1
-_CALM_SECONDS = 3
-_TWO_LOOKS = "head -n 1 /proc/stat; sleep 1; head -n 1 /proc/stat"
+# Built-ins, because on a small machine the looking would itself count as load.
+_TWO_LOOKS = 'read -r a < /proc/stat; sleep 3; read -r b < /proc/stat; echo "$a"; echo "$b"'
 
 
 async def for_boot(site: Site, old_boot_id: str | None, patience_s: float = BOOT_S) -> None:
@@ -49,16 +49,14 @@ async def for_quiet(site: Site, patience_s: float = QUIET_S) -> bool:
     """Until its CPUs are all but idle, and wait for no disk. False if they never were."""
     assert site.host
     deadline = time.monotonic() + patience_s
-    calm = 0
-    while calm < _CALM_SECONDS:
-        if time.monotonic() > deadline:
-            return False
+    while time.monotonic() < deadline:
         lines = (await site.host.check(_TWO_LOOKS, "read /proc/stat")).splitlines()
         # From user to softirq; stolen time is the neighbours' doing.
         first, second = ([int(ticks) for ticks in line.split()[1:8]] for line in lines)
         total, idle = sum(second) - sum(first), second[3] - first[3]
-        calm = calm + 1 if total - idle <= _BUSY_SHARE * total else 0
-    return True
+        if total - idle <= _BUSY_SHARE * total:
+            return True
+    return False
 
 
 async def for_agreement(look: Callable[[], Awaitable[list[str]]]) -> list[str]:
