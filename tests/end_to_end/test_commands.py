@@ -34,7 +34,8 @@ settings = { enable_indexscan = "off", enable_bitmapscan = false }
 """
 
 
-def test_a_slower_variant_on_the_sandbox(cli, tmp_path, home):
+def test_a_slower_variant_on_the_sandbox(cli, tmp_path, home, monkeypatch):
+    monkeypatch.setenv("PGDATABASE", "shop")
     (plan := tmp_path / "plan.toml").write_text(PLAN)
     done = cli.json("run", plan, "--target", "sandbox", "--fail-if-slower", 10, status=3)
     assert done == {"experiment": 1, "status": "completed"}
@@ -74,7 +75,10 @@ def test_yes_never_trusts_a_host_key(bench, cli, tmp_path):
         (["run", "nothing", "--target", "sandbox"], "neither a file, a saved plan nor a preset"),
         (["run", "demo", "--target", "nowhere"], "There is no target"),
         (["run", "demo", "--target", "sandbox", "--finish-by", "soon"], "is not a time"),
-        (["stop", "7"], "There is no experiment"),
+        (["target", "add", "x", "--ssh", "127.0.0..1"], "is not an SSH address"),
+        (["target", "add", "x", "--ssh", ""], "is not an SSH address"),
+        (["target", "add", "x", "--identity", "~nouser/k"], "unknown user's home"),
+        (["--json", "stop", "7"], "There is no experiment"),
         (["target", "add", "x", "--ssh", "-oProxyCommand=id"], "is not an SSH address"),
     ],
 )

@@ -80,7 +80,10 @@ def test_another_system_user_through_sudo(bench, postgres, new_accounts, work_di
     assert list(work_dir.iterdir()) == []
 
 
-def test_password_is_asked_for_until_it_is_right(bench, postgres):
+def test_password_is_asked_for_until_it_is_right(bench, postgres, monkeypatch):
+    # This computer's environment is not the target's.
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    monkeypatch.setenv("PGOPTIONS", "-c nonsense=1")
     bench.change_target(dsn=over_tcp(postgres, "locked"))
     for secret, prompt in (("wrong", "Database password of locked"), (PASSWORD, "refused")):
         with pytest.raises(NeedsAnswerError, match=prompt) as asked:

@@ -8,10 +8,12 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from pgtoll.model.target import Target
+from pgtoll.postgres.sandbox import outer_folder
 from pgtoll.services import experiments, plans
 from support.accounts import need_private_mounts, with_mounts
 from support.basics import wait_for
-from support.servers import processes_naming, quick_plan
+from support.servers import Bench, processes_naming, quick_plan
 
 
 def assert_samples_equal_the_output(bench, run):
@@ -79,16 +81,52 @@ def test_stop_after_a_killed_runner_ends_the_job(bench, work_dir, cli):
     assert processes_naming(work_dir) == list(work_dir.iterdir()) == []
 
 
-def test_stop_ends_the_experiment_when_the_target_is_gone(bench, proxy):
+def test_stop_during_an_outage_says_so_and_clears_up_later(bench, proxy, cli, work_dir):
     experiment_id = bench.start(quick_plan(duration_s=600, rate=10))
     bench.wait_for_samples(experiment_id)
     proxy.refusing = True
     proxy.cut()
-    experiments.stop(bench.workspace, experiment_id)
+    cli("stop", experiment_id, status=1)
 
     ended = bench.wait(experiment_id)
     assert ended.status == "stopped" and "Clearing up on db failed" in ended.activity
-    assert bench.runs(experiment_id)[0].status == "stopped"
+    assert bench.runs(experiment_id)[0].status == "stopped" and processes_naming(work_dir)
+    proxy.refusing = False
+    assert cli.json("stop", experiment_id)["status"] == "stopped"
+    assert processes_naming(work_dir) == list(work_dir.iterdir()) == []
+
+
+def test_a_pause_right_after_resume_collects_the_running_job(bench, proxy):
+    experiment_id = bench.start(quick_plan(rounds=2, duration_s=2))
+    bench.wait_for_samples(experiment_id)
+    os.kill(bench.experiment(experiment_id).runner_pid, signal.SIGKILL)
+    bench.wait(experiment_id)
+    proxy.lag_s, before = 0.03, proxy.accepted
+    experiments.resume(bench.workspace, experiment_id)
+    experiments.ask(bench.workspace, experiment_id, "pause")
+
+    assert bench.wait(experiment_id).status == "paused"
+    assert bench.runs(experiment_id)[0].status == "completed" and proxy.accepted == before + 1
+
+
+def test_a_retry_waits_for_the_job_that_is_running(bench):
+    experiment_id = bench.start(quick_plan(rounds=2, duration_s=600, rate=10))
+    first = bench.wait_for_samples(experiment_id)
+    experiments.ask(bench.workspace, experiment_id, "skip")
+    wait_for(lambda: bench.runs(experiment_id)[1].status == "running")
+    bench.store.jobs.reopen(first.job_id)
+    assert bench.store.jobs.first_not_done(experiment_id).round == 2
+
+
+def test_a_look_at_the_sandbox_spares_the_job_of_a_killed_runner(workspace, cli, home):
+    bench = Bench(workspace, Target(name="sandbox"))
+    experiment_id = bench.start(quick_plan(duration_s=600, rate=10))
+    bench.wait_for_samples(experiment_id)
+    os.kill(bench.experiment(experiment_id).runner_pid, signal.SIGKILL)
+    cli("probe", "sandbox")
+    assert {"pgbench", "postgres"} <= {p.name() for p in processes_naming(outer_folder(home))}
+    cli("stop", experiment_id)
+    assert processes_naming(outer_folder(home)) == []
 
 
 def test_a_crash_of_postgres_marks_the_run_and_the_rest_goes_on(bench, new_postgres):

@@ -28,7 +28,8 @@ def test_a_second_experiment_waits(bench, tmp_path, rival):
         targets.save(other.workspace, other.target)
     first = bench.start(quick_plan(duration_s=600, rate=10))
     bench.wait_for_samples(first)
-    assert "queue" in other.findings(quick_plan())
+    proposal = other.propose(quick_plan(variants=[{"name": "a", "settings": {"jit": "off"}}]))
+    assert "queue" in {each.name for each in proposal.findings} and not proposal.confirmation
     second = other.start(quick_plan())
     wait_for(lambda: other.experiment(second).activity.startswith("Waiting for"))
     assert other.experiment(second).status == "queued"
@@ -80,3 +81,9 @@ def test_one_plan_starts_on_many_targets(bench, cli, new_postgres, work_dir):
     for each in ids:
         experiments.stop(bench.workspace, each)
         bench.wait(each)
+
+
+def test_another_users_lapsed_lock_blocks_before_the_start(bench, new_accounts, work_dir):
+    bench.change_target(**new_accounts().login())
+    (work_dir / "pgtoll.lock").symlink_to("abc laptop 1 1")
+    assert bench.findings(quick_plan())["lock"].level == "block"

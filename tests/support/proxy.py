@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import suppress
 
 
@@ -12,6 +13,7 @@ class Proxy:
         self.port = self._listener.getsockname()[1]
         self.refusing = False
         self.accepted = 0
+        self.lag_s = 0
         self._sockets = []
         self._stalled = set()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -36,6 +38,7 @@ class Proxy:
     def _pump(self, source, sink):
         with suppress(OSError):
             while data := source.recv(65536):
+                time.sleep(self.lag_s)
                 if source not in self._stalled:
                     sink.sendall(data)
         if source not in self._stalled:

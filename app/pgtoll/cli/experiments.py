@@ -141,7 +141,11 @@ def _conclude(
 
 
 def _carry_on(
-    reference: str, yes: bool, as_json: bool, action: Callable[["Workspace", int], None]
+    reference: str,
+    yes: bool,
+    as_json: bool,
+    action: Callable[["Workspace", int], None],
+    has_new_deadline: bool = False,
 ) -> None:
     from pgtoll.cli.following import follow
     from pgtoll.services import experiments
@@ -149,7 +153,10 @@ def _carry_on(
     opened = workspace()
     experiment = experiments.find(opened, reference)
     if experiment.status not in ACTIVE:
-        confirmation = contact(opened, lambda: experiments.sign_in(opened, experiment.id))
+        confirmation = contact(
+            opened,
+            lambda: experiments.sign_in(opened, experiment.id, has_new_deadline=has_new_deadline),
+        )
         if (question := experiment.question) and experiments.is_open(opened, question):
             ask(opened, question)
         if confirmation:
@@ -172,7 +179,7 @@ def resume(
 
     deadline = starting.parse_time(finish_by) if finish_by else None
     action = partial(experiments.resume, overrides=tuple(override or ()), finish_by=deadline)
-    _carry_on(experiment, yes, as_json, action)
+    _carry_on(experiment, yes, as_json, action, deadline is not None)
 
 
 @app.command()

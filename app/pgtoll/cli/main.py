@@ -40,8 +40,11 @@ def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # An ASCII locale must not turn a quotation mark into a traceback.
         sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["--json"] and "--" not in arguments:
+        arguments = [*arguments[1:], "--json"]
     try:
-        app(prog_name="pgtoll")
+        app(arguments, prog_name="pgtoll")
     except PgtollError as error:
         say(str(error))
         sys.exit(EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAILED)

@@ -67,6 +67,7 @@ def add(
             help="How long past a job's planned time it waits before it restores itself.",
         ),
     ] = 600,
+    yes: Yes = False,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite one of that name.")] = False,
     as_json: Json = False,
 ) -> None:

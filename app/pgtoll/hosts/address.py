@@ -8,7 +8,7 @@ from pgtoll.model.errors import InputError
 _FORM = re.compile(
     r"(?:ssh://)?(?:(?P<user>[^\s:]+)@)?"
     r"(?:\[(?P<bracketed>[\w:.%]+)\]|(?P<bare>[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*)"
-    r"|(?P<host>\w[\w.+-]*))(?::(?P<port>[0-9]{1,5}))?"
+    r"|(?P<host>\w[\w+-]{0,62}(?:\.[\w+-]{1,63})*\.?))(?::(?P<port>[0-9]{1,5}))?"
 )
 
 

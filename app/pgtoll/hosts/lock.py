@@ -74,6 +74,15 @@ class HostLock:
         search = f"grep -qsa 'pgtoll[-]{holder.experiment_uid}[./]' /proc/[0-9]*/cmdline"
         return not (await self._shell.run(search)).status
 
+    async def is_out_of_reach(self) -> bool:
+        """In a sticky folder, only its owner and root can remove a lock that has lapsed."""
+        path, folder = self._path, quote(self._name.rpartition("/")[0] or "/")
+        script = (
+            f'[ -L {path} ] && [ -k {folder} ] && [ ! -O {folder} ] && [ "$(id -u)" != 0 ] && '
+            f'[ -n "$(find {path} ! -user "$(id -u)")" ]'
+        )
+        return not (await self._shell.run(script)).status
+
     async def release(self, experiment_uid: str) -> None:
         await self._remove(f'"{experiment_uid} "*')
 

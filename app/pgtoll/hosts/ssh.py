@@ -147,7 +147,7 @@ class SshLink:
             raise login.objection or PgtollError(
                 f"The host key of {hop} is refused: {error}. Ask its administrator for the new one."
             ) from error
-        except (asyncssh.Error, OSError) as error:
+        except (asyncssh.Error, OSError, UnicodeError) as error:
             raise login.objection or _unreachable(hop, error) from error
         finally:
             await login.finish()
@@ -155,7 +155,7 @@ class SshLink:
 
 def _unreachable(hop: Hop, error: Exception) -> LinkLostError:
     reason = str(error)
-    if isinstance(error, socket.gaierror):
+    if isinstance(error, socket.gaierror | UnicodeError):
         reason = "the name is not known"
     elif isinstance(error, TimeoutError):
         reason = f"no answer within {CONNECT_TIMEOUT_S} s"

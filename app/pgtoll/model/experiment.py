@@ -16,7 +16,7 @@ ExperimentStatus = Literal[
     "stopped",
     "failed",
 ]
-Request = Literal["pause", "skip", "stop"]
+Request = Literal["pause", "skip", "skip_then_pause", "stop"]
 Level = Literal["info", "warning", "error"]
 
 ACTIVE: tuple[ExperimentStatus, ...] = ("queued", "running")
@@ -58,6 +58,8 @@ class Experiment:
     ended_at: float | None = None
     notes: str = ""
     tags: tuple[str, ...] = ()
+    owes_clearing: bool | None = None
+    """It has ended, but its job or files may still be on the target. Stop tries again."""
     bundled: bool = False
     """It came in a bundle, so its plan and its target's name are someone else's."""
 

@@ -26,6 +26,7 @@ done
 [ -z "$host" ] && [ -d /var/run/postgresql ] && host=/var/run/postgresql
 user=${{PGUSER:-$(id -un)}}
 printf '%s\\n' "${{host:-/tmp}}" "$port" "$user" "${{PGDATABASE:-postgres}}" "$HOME"
+printf '%s\\n' "$PGSSLMODE" "$PGOPTIONS" "$PGPASSWORD"
 cat -- {passfile} 2>/dev/null
 """
 
@@ -60,13 +61,16 @@ async def work_out(shell: Shell, target: Target, secrets: Secrets) -> Access:
     script = f"port={quote(given.get('port', ''))}\n" + _DEFAULTS.format(
         passfile=passfile or '"${PGPASSFILE:-$HOME/.pgpass}"'
     )
-    host, port, user, database, home, passwords = (await shell.run(script)).text.split("\n", 5)
-    parameters = {"host": host, "port": port, "user": user, "dbname": database, **given}
+    *lines, passwords = (await shell.run(script)).text.split("\n", 8)
+    host, port, user, database, home, sslmode, options, exported_password = lines
+    defaults = {"host": host, "port": port, "user": user, "dbname": database}
+    exported = {name: text for name, text in (("sslmode", sslmode), ("options", options)) if text}
+    parameters = defaults | exported | given
 
     password = None
     if not target.is_sandbox:
         password = await asyncio.to_thread(secrets.get, password_key(target.name))
-    if password is None:
+    if (password := password or exported_password or None) is None:
         # As in libpq, an entry may be for the database that is named after the user.
         for name in (parameters["dbname"], given.get("dbname", parameters["user"])):
             where = (parameters["host"], int(parameters["port"]), name, parameters["user"])

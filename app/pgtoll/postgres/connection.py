@@ -103,7 +103,9 @@ async def connect(
 
 
 def _open(access: Access, changes: Mapping[str, str], tunnel: Tunnel) -> psycopg.Connection[Row]:
-    parameters: dict[str, Any] = {**access.parameters, **changes, "port": tunnel.port}
+    # What is left unsaid, libpq would take from this computer's environment.
+    unsaid = {"sslmode": "prefer", "options": "", "hostaddr": ""}
+    parameters: dict[str, Any] = {**unsaid, **access.parameters, **changes, "port": tunnel.port}
     if tunnel.folder:
         parameters["host"] = tunnel.folder
     else:
@@ -115,7 +117,7 @@ def _open(access: Access, changes: Mapping[str, str], tunnel: Tunnel) -> psycopg
             path.touch(0o600)
             path.write_bytes(content)
         parameters.update(
-            password=access.password,
+            password=access.password or "",
             passfile=str(Path(folder, "none")),
             application_name=APPLICATION,
             client_encoding="UTF8",

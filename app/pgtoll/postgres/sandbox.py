@@ -5,7 +5,7 @@ import hashlib
 import os
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from shlex import quote
 from typing import IO
@@ -41,7 +41,14 @@ class Sandbox:
         self._make_folder()
         self.target = Target(
             name=SANDBOX,
-            dsn=dsn.join({"host": str(self._socket_folder), "port": "5432", "user": _ROLE}),
+            dsn=dsn.join(
+                {
+                    "host": str(self._socket_folder),
+                    "port": "5432",
+                    "user": _ROLE,
+                    "dbname": "postgres",
+                }
+            ),
             work_dir=str(self._outer),
         )
 
@@ -106,6 +113,15 @@ class Sandbox:
                 timeout_s=400,
             )
 
+    def _has_orphaned_job(self) -> bool:
+        """One whose runner was killed still uses the server."""
+        for path in self._outer.glob("pgtoll-*/job-*/pid"):
+            with suppress(OSError, ValueError):
+                os.kill(int(path.read_text()), 0)
+                if not path.with_name("status").exists():
+                    return True
+        return False
+
     async def leave(self) -> None:
         import fcntl
 
@@ -117,6 +133,8 @@ class Sandbox:
                 try:
                     fcntl.flock(use, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:
+                    return
+                if self._has_orphaned_job():
                     return
                 owner = await self._owner()
                 await owner.run(f"{await self._control(owner)} -m fast -w stop", timeout_s=120)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from shlex import join, quote
 
 from pgtoll.hosts import resources
+from pgtoll.hosts.lock import HostLock
 from pgtoll.hosts.shell import Shell
 from pgtoll.model.finding import Finding
 from pgtoll.model.plan import Plan
@@ -115,6 +116,14 @@ async def work_folder(site: Site, shell: Shell) -> list[Finding]:
         return []
     message = f"{folder} on {shell.name} has only {size_text(free)} free for the jobs' output."
     return [Finding("disk", "block", message, "Free some space, or change the work folder.")]
+
+
+async def lapsed_lock(site: Site) -> list[Finding]:
+    folder = site.target.work_dir
+    if not (site.host and await HostLock(site.host, folder).is_out_of_reach()):
+        return []
+    message = f"Another user's experiment left {folder}/pgtoll.lock behind."
+    return [fatal("lock", message, "Have that user or root remove it.")]
 
 
 async def connections(site: Site, plan: Plan, needs: Sequence[Needs]) -> list[Finding]:

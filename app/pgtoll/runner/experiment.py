@@ -1,6 +1,7 @@
 """Carries an experiment through, heeds requests, and leaves the target as it was found."""
 
 import asyncio
+import dataclasses
 import time
 import traceback
 from collections.abc import Awaitable, Callable
@@ -44,6 +45,7 @@ class End:
     cuts_job_as: RunStatus | None = None
     """What becomes of the job at hand. None leaves it for Resume."""
     is_in_reach: bool = True
+    owes_clearing: bool = False
 
 
 _STOPPED = End("stopped", "Stopped.", cuts_job_as="stopped")
@@ -92,7 +94,7 @@ class Runner:
             if self._request() == "pause" and job.status == "pending":
                 return End("paused", "Paused.")
             request = await self._do_unless_asked(job)
-            if request == "skip":
+            if request in ("skip", "skip_then_pause"):
                 await self._skip(job)
             elif request is None:
                 failures = failures + 1 if (reason := self._failure_of(job)) else 0
@@ -106,7 +108,7 @@ class Runner:
         try:
             while not (await asyncio.wait([task], timeout=_LOOK_EVERY_S))[0]:
                 request = self._request()
-                if request == "pause" and self._store.experiments.get(self._id).status != "queued":
+                if request == "pause" and not self._is_waiting_to_start(job):
                     continue
                 if request:
                     return request
@@ -115,6 +117,10 @@ class Runner:
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
+
+    def _is_waiting_to_start(self, job: Job) -> bool:
+        is_queued = self._store.experiments.get(self._id).status == "queued"
+        return is_queued and self._store.jobs.get(job.id).status == "pending"
 
     async def _patiently(self, work: Callable[[], Awaitable[None]], *patience_s: float) -> None:
         await patiently(work, self._site, self._reporter, *patience_s)
@@ -128,8 +134,9 @@ class Runner:
             self._reporter.log(f"The run cannot be skipped at the moment. {error}", "warning")
         finally:
             with self._store.database.write():
-                if self._request() == "skip":
-                    self._store.experiments.update(self._id, request=None)
+                after = {"skip": None, "skip_then_pause": "pause"}
+                if (request := self._request()) in after:
+                    self._store.experiments.update(self._id, request=after[request])
 
     def _failure_of(self, job: Job) -> str | None:
         runs = self._store.runs.of_job(job.id)
@@ -150,6 +157,8 @@ class Runner:
         missing = [run for run in runs if run.job_id in left and run.status != "completed"]
         if not left:
             return End("completed", f"Completed {count_text(done, 'run')}.")
+        if self._request() == "stop":
+            return _STOPPED
         reason = " ".join(missing[0].warnings) if missing else "A job printed no result."
         if not done:
             return End("failed", f"No run completed. {reason}")
@@ -200,15 +209,19 @@ class Runner:
                 await self._work.switcher.restore()
         if end.cuts_job_as or not (job and job.status == "running"):
             await clear_folders(self._site, self._uid)
+        if not job and end.cuts_job_as:
+            await self._work.at_work(self._store.jobs.of(self._id)[-1]).end_sessions()
         await self._work.turn.release()
 
     def _left_behind(self, end: End, error: PgtollError) -> End:
         target = self._site.target.name
         if self._own_changes():
             message = f"{end.message} {target} is NOT restored: {error} Use Restore on the target."
-            return End("stopped" if end.status == "stopped" else "failed", message, None, "failed")
-        message = f"{end.message} Clearing up on {target} failed: {error}"
-        return End(end.status, message, end.question, end.cuts_job_as)
+            status: ExperimentStatus = "stopped" if end.status == "stopped" else "failed"
+            return End(status, message, cuts_job_as="failed", owes_clearing=True)
+        remedy = "Its job may still be running. Stop it again when the target can be reached."
+        message = f"{end.message} Clearing up on {target} failed: {error} {remedy}"
+        return dataclasses.replace(end, message=message, owes_clearing=True)
 
     def _close_jobs(self, end: End) -> None:
         for job in self._store.jobs.of(self._id):

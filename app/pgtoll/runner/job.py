@@ -116,7 +116,7 @@ class JobAtWork:
             output = self._store.jobs.output(job.id).get(OUTPUT, b"")[-_TAIL_BYTES:]
             said = output.decode(errors="replace")
             cause = await diagnosis.diagnose(self._site, process.shell, job, ending, said)
-            await self._end_sessions()
+            await self.end_sessions()
         await self._kind.clean_up(self._context, self._spec)
         ended_at = time.time() - (ending.age_s if ending.age_s > _SEEN_LIVE_S else 0)
         after_id, notes = await self._look_again(job, ending)
@@ -148,7 +148,7 @@ class JobAtWork:
         if self._job.status == "running" and (await process.ending()).age_s:
             await self.collect()
         await process.kill()
-        await self._end_sessions()
+        await self.end_sessions()
         try:
             if self._job.status == "running":
                 await self._kind.clean_up(self._context, self._spec)
@@ -161,7 +161,7 @@ class JobAtWork:
         self.give_up(status, reason)
         await clear_folders(self._site, self._context.uid)
         # A load that was killed just now may have left a query behind.
-        await self._end_sessions()
+        await self.end_sessions()
 
     def give_up(self, status: RunStatus, reason: str) -> None:
         """Marks its open runs without contacting the target."""
@@ -181,7 +181,7 @@ class JobAtWork:
             job_id, status="done", ended_at=ended_at, snapshot_after_id=after_id
         )
 
-    async def _end_sessions(self) -> None:
+    async def end_sessions(self) -> None:
         if self._uses_postgres:
             with suppress(ServerDownError):
                 server = await self._site.server()

@@ -95,6 +95,7 @@ async def inspect(
         remedy = "This one will wait for it, and be checked again when its turn comes."
         findings.append(Finding("queue", "warn", message, remedy))
     else:
+        findings += await checks.lapsed_lock(site)
         findings += unrestored(store, site.target.name) or await switcher.preflight()
         if uses_postgres and "other-clients" not in {finding.name for finding in findings}:
             findings += await checks.other_clients(site)

@@ -73,6 +73,7 @@ def serve(store: Store, secrets: Secrets, experiment: Experiment, target: Target
             status=end.status,
             activity=end.message,
             question=end.question,
+            owes_clearing=end.owes_clearing,
             request=None,
             progress=None,
             runner_pid=None,

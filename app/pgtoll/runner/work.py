@@ -126,6 +126,10 @@ class Work:
             if cause.needs_attention:
                 raise AttentionError(cause.message)
 
+    def _now(self) -> Experiment:
+        """Its rounds, overrides and deadline can change while it runs."""
+        return self._store.experiments.get(self._experiment.id)
+
     def _set_running(self) -> None:
         self._store.experiments.update(self._experiment.id, status="running")
 
@@ -147,12 +151,12 @@ class Work:
         self._has_waited = False
 
     def _heed(self, findings: list[Finding]) -> None:
-        overrides = self._experiment.overrides
+        overrides = self._now().overrides
         if blocks := [finding for finding in findings if finding.blocks(overrides)]:
             raise AttentionError(" ".join(map(str, blocks)) + " Then resume.")
 
     def _check_time(self, job: Job) -> None:
-        finish_by = self._experiment.finish_by
+        finish_by = self._now().finish_by
         if finish_by is not None and job.round != self._round_begun:
             jobs = self._store.jobs.of(self._experiment.id)
             needed_s = timing.next_round_s(self._plan, jobs, job.round)
@@ -165,7 +169,7 @@ class Work:
 
     def _title(self, job: Job) -> str:
         what = KINDS[job.spec.kind].label(job.spec)
-        return f"Round {job.round} of {self._experiment.rounds}, {job.variant}: {what}"
+        return f"Round {job.round} of {self._now().rounds}, {job.variant}: {what}"
 
     @staticmethod
     def _hold_s(job: Job) -> float:

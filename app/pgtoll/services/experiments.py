@@ -10,6 +10,7 @@ from pgtoll.formats.plan_file import MOST_ROUNDS
 from pgtoll.model.errors import InputError, NeedsAnswerError, PgtollError, Question
 from pgtoll.model.experiment import ACTIVE, ENDED, RESUMABLE, Experiment, Request
 from pgtoll.model.job import ScheduledJob
+from pgtoll.model.units import time_text
 from pgtoll.runner import guards, liveness, outcome, process, schedule
 from pgtoll.runner.switching import Switcher
 from pgtoll.services import targets
@@ -61,24 +62,17 @@ def document(experiment: Experiment) -> dict[str, Any]:
     return {name: getattr(experiment, name) for name in (*shown, *more)}
 
 
-def unfinished_runs(workspace: Workspace, experiment_id: int) -> int:
-    """How many a retry would make up for."""
-    runs = workspace.store.runs.of(experiment_id)
-    jobs = outcome.unfinished_jobs(workspace.store.jobs.of(experiment_id), runs)
-    return sum(
-        sum(run.job_id == job.id and run.status != "completed" for run in runs) or 1 for job in jobs
-    )
-
-
 def left_no_trace(workspace: Workspace, experiment: Experiment) -> bool:
     changes = workspace.store.journal.unrestored()
-    return experiment.status in ENDED and all(c.experiment_uid != experiment.uid for c in changes)
+    is_restored = all(change.experiment_uid != experiment.uid for change in changes)
+    return experiment.status in ENDED and is_restored and not experiment.owes_clearing
 
 
 def went_well(workspace: Workspace, experiment: Experiment) -> bool:
+    store = workspace.store
     return (
         experiment.status == "completed"
-        and not unfinished_runs(workspace, experiment.id)
+        and not outcome.unfinished_jobs(store.jobs.of(experiment.id), store.runs.of(experiment.id))
         and left_no_trace(workspace, experiment)
     )
 
@@ -113,6 +107,8 @@ def ask(workspace: Workspace, experiment_id: int, request: Request | None) -> No
         experiment = workspace.store.experiments.get(experiment_id)
         if experiment.status not in ACTIVE:
             raise InputError(f"“{experiment.name}” is not running; it is {_status(experiment)}.")
+        if {request, experiment.request} in ({"skip", "pause"}, {"skip", "skip_then_pause"}):
+            request = "skip_then_pause"
         if experiment.request != "stop":
             workspace.store.experiments.update(experiment_id, request=request)
 
@@ -121,11 +117,16 @@ def stop(workspace: Workspace, experiment_id: int) -> None:
     """Where its runner has gone, another one is started to clear up."""
     at_work(workspace)
     with workspace.store.database.write():
-        status = workspace.store.experiments.get(experiment_id).status
-        if status in ACTIVE:
+        experiment = workspace.store.experiments.get(experiment_id)
+        if experiment.status in ACTIVE:
             workspace.store.experiments.update(experiment_id, request="stop")
-    if status in RESUMABLE:
+    if _needs_runner_to_stop(experiment):
         _carry_on(workspace, experiment_id, lambda _: None, request="stop")
+
+
+def _needs_runner_to_stop(experiment: Experiment) -> bool:
+    is_owing = experiment.status in ENDED and bool(experiment.owes_clearing)
+    return is_owing or experiment.status in RESUMABLE
 
 
 def resume(
@@ -140,6 +141,8 @@ def resume(
                 f"“{experiment.name}” has ended; it is {_status(experiment)}. "
                 "Retry its unfinished runs, add rounds, or run its plan again."
             )
+        if finish_by is not None and finish_by < time.time():
+            raise InputError(f"{time_text(finish_by)} has passed. Give a later time to finish by.")
         changes = {"finish_by": finish_by} if finish_by else {}
         known = tuple(dict.fromkeys((*experiment.overrides, *overrides)))
         workspace.store.experiments.update(experiment_id, overrides=known, **changes)
@@ -197,23 +200,31 @@ def _carry_on(
     at_work(workspace)
     with store.database.write():
         experiment = _own(workspace, experiment_id)
+        if experiment.status in ENDED and experiment.owes_clearing and not request:
+            raise InputError(
+                "Its last job may still be running on the target. Stop it again first."
+            )
         change(experiment)
         if experiment.status in ACTIVE:
             return
-        finish_by = store.experiments.get(experiment_id).finish_by
-        is_over = experiment.status in ENDED or (finish_by or 0) < time.time()
+        now = store.experiments.get(experiment_id)
         store.experiments.update(
             experiment_id,
             status="queued",
             activity="Stopping" if request else "Starting",
             claimed_at=time.time(),
             request=request,
-            finish_by=None if is_over else finish_by,
+            finish_by=None if _outlived_deadline(now) else now.finish_by,
             runner_pid=None,
             question=None,
             ended_at=None,
         )
     launch(workspace, experiment_id)
+
+
+def _outlived_deadline(experiment: Experiment) -> bool:
+    deadline = experiment.finish_by
+    return deadline is not None and (experiment.status in ENDED or deadline < time.time())
 
 
 def _own(workspace: Workspace, experiment_id: int) -> Experiment:
@@ -224,7 +235,9 @@ def _own(workspace: Workspace, experiment_id: int) -> Experiment:
     return experiment
 
 
-async def sign_in(workspace: Workspace, experiment_id: int) -> str | None:
+async def sign_in(
+    workspace: Workspace, experiment_id: int, *, has_new_deadline: bool = False
+) -> str | None:
     """Brings up every question that a runner could not ask. Gives what must be confirmed."""
     experiment = _own(workspace, experiment_id)
     # It was checked at its start. A recipe that it names may have been deleted since.
@@ -236,7 +249,11 @@ async def sign_in(workspace: Workspace, experiment_id: int) -> str | None:
         if any(needs_of(spec).postgres for spec in specs) and not site.target.is_sandbox:
             await site.snapshot()
         switcher = Switcher(site, workspace.store, experiment.uid, plan, lambda _: None)
-        return await switcher.confirmation()
+        parts = [await switcher.confirmation()]
+    if _outlived_deadline(experiment) and not has_new_deadline:
+        deadline = time_text(experiment.finish_by or 0)
+        parts.append(f"It was to finish by {deadline}. It will now go on without a time limit.")
+    return "\n\n".join(filter(None, parts)) or None
 
 
 def is_open(workspace: Workspace, question: Question) -> bool:
@@ -246,7 +263,7 @@ def is_open(workspace: Workspace, question: Question) -> bool:
 
 async def stop_with_answers(workspace: Workspace, experiment_id: int) -> None:
     """A new runner needs the secrets again. A target that is gone must not prevent the stop."""
-    if find(workspace, experiment_id).status in RESUMABLE:
+    if _needs_runner_to_stop(find(workspace, experiment_id)):
         try:
             await sign_in(workspace, experiment_id)
         except NeedsAnswerError:

@@ -1,5 +1,6 @@
 """From a plan and a target to a running experiment: look first, then start."""
 
+import json
 import secrets
 import time
 from dataclasses import dataclass
@@ -10,12 +11,14 @@ from pgtoll.model.finding import Command, Finding
 from pgtoll.model.job import JobSpec
 from pgtoll.model.plan import Plan
 from pgtoll.model.units import size_text
+from pgtoll.postgres.site import Site
 from pgtoll.runner import dry_run, preflight, schedule, turn
 from pgtoll.runner.switching import Switcher
 from pgtoll.services import adaptation, experiments, plans, targets
 from pgtoll.services.plans import Document
 from pgtoll.services.workspace import Workspace
 from pgtoll.switches import kinds as switches
+from pgtoll.switches import settings
 from pgtoll.workloads.kinds import KINDS
 
 
@@ -75,7 +78,7 @@ async def propose(
         seen = await preflight.inspect(site, store, plan, switcher, is_taken=is_taken)
         can_work = all(f.overridable or f.level == "warn" for f in seen.findings)
         confirmation = await switcher.confirmation() if can_work else None
-        if is_taken and not site.target.is_sandbox:
+        if is_taken and not site.target.is_sandbox and await _changes_target(site, plan):
             confirmation = confirmation or _confirmation_in_advance(plan, target)
         commands: list[Command] = []
         rules: list[str] = []
@@ -99,10 +102,20 @@ async def propose(
     )
 
 
+async def _changes_target(site: Site, plan: Plan) -> bool:
+    """Settings that a connection can ask for do not."""
+    every = [switch for variant in plan.variants for switch in switches.switches_of(variant)]
+    if not every or any(kind.key != "settings" for kind, _ in every):
+        return bool(every)
+    names = [name for _, value in every for name in settings.wanted(value)]
+    query = "SELECT 1 FROM pg_settings WHERE lower(name) = ANY(%s) AND context = ANY(%s)"
+    return bool(await (await site.server()).query(query, [names, ["sighup", "postmaster"]]))
+
+
 def _confirmation_in_advance(plan: Plan, target: str) -> str | None:
     """From the plan alone, while another experiment's changes hide the target's own state."""
     changes = [
-        f"  {variant.name}: {key} = {value}"
+        f"  {variant.name}: {key} = {json.dumps(value, ensure_ascii=False)}"
         for variant in plan.variants
         for key, value in variant.switches.items()
     ]

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from pgtoll.hosts import ssh_config
 from pgtoll.hosts.address import parse_address
 from pgtoll.model.errors import InputError
-from pgtoll.model.experiment import RESUMABLE
+from pgtoll.model.experiment import ACTIVE, RESUMABLE
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.target import SANDBOX, Target
 from pgtoll.postgres import control, data_sets, dsn
@@ -72,7 +72,7 @@ def checked(target: Target) -> tuple[Target, str | None]:
     changes: dict[str, str | None] = {"name": name}
     password = None
     for field in ("ssh", "load_host", "dsn"):
-        if value := getattr(target, field):
+        if (value := getattr(target, field)) is not None:
             try:
                 if field == "dsn":
                     changes[field], password = dsn.without_password(value)
@@ -84,7 +84,10 @@ def checked(target: Target) -> tuple[Target, str | None]:
     for field in _LOCAL_FILES:
         if value := getattr(target, field):
             # A runner does not start in this folder.
-            changes[field] = str(Path(value).expanduser().absolute())
+            try:
+                changes[field] = str(Path(value).expanduser().absolute())
+            except RuntimeError as error:
+                raise FieldError(field, f"“{value}” names an unknown user's home.") from error
     for field in ("work_dir", "bin_dir"):
         value = getattr(target, field)
         if value is not None and not PurePosixPath(value).is_absolute():
@@ -106,8 +109,8 @@ def save(workspace: Workspace, target: Target, *, is_new: bool = True) -> str | 
             raise FieldError(
                 "name", f"There is a target “{target.name}” already. Choose another name."
             )
-        if not is_new and _place(target) != _place(get(workspace, target.name)):
-            _refuse_while_in_use(workspace, target.name, "moved")
+        if not is_new:
+            _check_move(workspace, get(workspace, target.name), target)
         workspace.store.targets.put(target.name, target.model_dump(exclude_defaults=True))
     if password is None:
         return None
@@ -119,9 +122,24 @@ def save(workspace: Workspace, target: Target, *, is_new: bool = True) -> str | 
     )
 
 
-def _place(target: Target) -> tuple[object, ...]:
-    """Where a running job and the way back are found."""
-    return target.managed, target.work_dir, target.load_host, target.system_user, not target.ssh
+def _check_move(workspace: Workspace, old: Target, new: Target) -> None:
+    """A running job and the way back must still be found, and two servers never be pooled."""
+    fields = ("managed", "work_dir", "load_host", "system_user")
+    if any(getattr(old, field) != getattr(new, field) for field in fields):
+        _refuse_while_in_use(workspace, new.name, "moved")
+    if (old.ssh, old.dsn) == (new.ssh, new.dsn):
+        return
+    for each in workspace.store.experiments.with_status((*ACTIVE, *RESUMABLE)):
+        if each.target != new.name:
+            continue
+        if each.status == "paused" or liveness.is_alive(each):
+            raise InputError(
+                f"The experiment “{each.name}” (id {each.id}) would go on at another address. "
+                "Stop it first, or add the other server as a target of its own."
+            )
+        # It may need attention just because the server's address has changed.
+        warning = "The target's address was edited. Resume only if it is still the same server."
+        workspace.store.experiments.write_log(each.id, "warning", warning)
 
 
 def _refuse_while_in_use(workspace: Workspace, name: str, what: str) -> None:

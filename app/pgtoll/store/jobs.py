@@ -57,7 +57,9 @@ class Jobs:
             jobs.c.experiment_id == experiment_id, jobs.c.status != "done"
         )
         with self._database.read() as connection:
-            row = connection.execute(query.order_by(jobs.c.id).limit(1)).first()
+            # A retry can reopen a job that comes before the one that is running.
+            order = (jobs.c.status != "running", jobs.c.id)
+            row = connection.execute(query.order_by(*order).limit(1)).first()
             return job_from(row) if row else None
 
     def close_pending(self, experiment_id: int, reason: str) -> None:

@@ -90,6 +90,7 @@ experiments = Table(
     Column("ended_at", Float),
     _required("notes", Text, default=""),
     _required("tags", JSON, default=[]),
+    Column("owes_clearing", Boolean),
     _required("bundled", Boolean, default=False),
     # Scripts hold ids, so a deleted experiment's id is never given out again.
     sqlite_autoincrement=True,

@@ -69,14 +69,14 @@ class Controls(QWidget):
             (self.resume, status in RESUMABLE),
             (self.pause, status in ACTIVE),
             (self.skip, status == "running"),
-            (self.stop, status not in ENDED),
+            (self.stop, status not in ENDED or bool(experiment.owes_clearing)),
             (self.retry, can_retry),
             (self.more, True),
         ):
             part.setVisible(is_shown)
             part.setEnabled(not is_stopping)
         self.compare.show()
-        self.pause.setChecked(experiment.request == "pause")
+        self.pause.setChecked(experiment.request in ("pause", "skip_then_pause"))
 
     def _changed(self, _: object) -> None:
         self._desk.experiments_changed.emit()

@@ -192,7 +192,7 @@ class LivePage(QWidget):
     def _show_state(self, experiment: Experiment, progress: Progress) -> None:
         text, tone = experiment.activity, theme.STATUS_TONES[experiment.status]
         is_incomplete = experiment.status == "completed" and self._can_retry
-        if is_incomplete or text.startswith("Reconnecting"):
+        if is_incomplete or experiment.owes_clearing or text.startswith("Reconnecting"):
             tone = "warning"
         if experiment.request == "stop":
             text = f"Stopping. {text}"
