@@ -27,7 +27,8 @@ def test_the_22_queries_give_the_reference_answers(bench, postgres, cli, work_di
     for run in runs:
         assert f"Time: {run.primary.value:.3f} ms" in bench.output(run)
         assert "Scan" in run.details["query_plan"] and run.details["derived_from"] == "TPC-H"
-    assert cli.json("runs", "test")[0]["rows"] == 4
+    first = cli.json("runs", "test")[0]
+    assert (first["rows"], first["query_plan"]) == (4, runs[0].details["query_plan"])
     assert list(work_dir.iterdir()) == []
     assert_answers(postgres, scale, runs)
 

@@ -24,7 +24,10 @@ PAGE_ROWS = 60
 MOST_RUNS_COUNTED = 10_000
 RUN_HEADINGS = ("Run", "Case", "Variant", "Round", "Status", "Result", "Started", "Remarks")
 _UNITS = {"s": "s", "ms": "ms", "percent": "%"}
-_DETAILS = ("transactions", "clients", "threads", "scale", "duration_s", "rows")
+_DETAILS = (
+    *("transactions", "clients", "threads", "scale", "duration_s", "rows"),
+    *("bound_by", "bound_because", "cold", "query_plan"),
+)
 
 
 @dataclass(frozen=True)
