@@ -217,7 +217,7 @@ class TargetDialog(QDialog):
         return Target(
             managed=reach == "managed",
             allow_reboot=reach == "ssh" and self.allow_reboot.isChecked(),
-            boot_method=self.boot_method.currentText(),  # type: ignore[arg-type]
+            boot_method=self.boot_method.currentText(),
             lease_grace_s=self.grace.value(),
             **texts,
         )
@@ -236,7 +236,7 @@ class TargetDialog(QDialog):
     def _fail(self, error: PgtollError) -> None:
         self.notice.fail(error)
         if isinstance(error, FieldError) and error.field in self.lines:
-            self.tabs.setCurrentWidget(self._forms[error.field][0].parentWidget())
+            self.tabs.setCurrentWidget(self._forms[error.field][0].parentWidget() or self)
             restyle(self.lines[error.field], "invalid", True)
             self.lines[error.field].setFocus()
 
