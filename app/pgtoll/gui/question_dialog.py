@@ -1,12 +1,13 @@
 """Asks whether to trust a host key, or for a secret."""
 
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialogButtonBox, QLineEdit, QVBoxLayout, QWidget
 
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.gui.widgets import label
 from pgtoll.model.errors import Question
 
 
-class QuestionDialog(QDialog):
+class QuestionDialog(Dialog):
     def __init__(self, question: Question, parent: QWidget) -> None:
         super().__init__(parent)
         self.question = question
@@ -30,8 +31,10 @@ class QuestionDialog(QDialog):
         if about_key:
             self.secret.hide()
             # A stray Enter must not trust a key.
-            buttons.button(QDialogButtonBox.StandardButton.Cancel).setDefault(True)
+            cancel = buttons.button(QDialogButtonBox.StandardButton.Cancel)
+            cancel.setDefault(True)
         elif question.reusable:
             note = "Kept in the system keyring, or until pgtoll closes where there is none."
             layout.addWidget(label(note, "muted"))
         layout.addWidget(buttons)
+        (cancel if about_key else self.secret).setFocus()

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QApplication, QDialog, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.gui.widgets import Notice, button, code_view, label, pick_path, row
 
 
-class TextDialog(QDialog):
+class TextDialog(Dialog):
     def __init__(self, title: str, lead: str, text: str, parent: QWidget | None) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from PySide6.QtCore import QByteArray, QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import (
     QHBoxLayout,
     QListWidget,
@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from pgtoll.gui import menus, places, theme
+from pgtoll.gui import keyboard, menus, places, theme
 from pgtoll.gui.banners import Banners
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.watch import Watch
@@ -126,6 +126,13 @@ class Window(QMainWindow):
             self._is_demo_starting = True
             self.banners.say("Starting the sandbox's PostgreSQL…")
             self.desk.contact(self, lambda: demo.start(self.desk.workspace), started, failed)
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        return keyboard.move_focus(self, forwards) or super().focusNextPrevChild(forwards)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not keyboard.press_button(self, event):
+            super().keyPressEvent(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if dropped_paths(event):

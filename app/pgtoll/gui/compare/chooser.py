@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QLineEdit, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from pgtoll.gui import widgets
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.model.experiment import Experiment
 from pgtoll.model.history import ExperimentFilter
 from pgtoll.model.units import time_text
@@ -15,7 +16,7 @@ from pgtoll.services import history
 _MOST_LISTED = 300
 
 
-class Chooser(QDialog):
+class Chooser(Dialog):
     def __init__(self, desk: Desk, ticked: Sequence[Experiment], parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Choose experiments")

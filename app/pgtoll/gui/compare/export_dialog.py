@@ -9,7 +9,6 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication, QImage, QPixmap
 from PySide6.QtWidgets import (
     QCheckBox,
-    QDialog,
     QFormLayout,
     QLabel,
     QLineEdit,
@@ -21,6 +20,7 @@ from PySide6.QtWidgets import (
 from pgtoll.gui import widgets
 from pgtoll.gui.compare.parts import Picker
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.model.errors import PgtollError
 from pgtoll.reports.look import SIZES_PX, Look
 from pgtoll.services import exports
@@ -39,7 +39,7 @@ _REPORTS = (".html", ".pdf", ".md")
 _PREVIEW_PX = 640
 
 
-class ExportDialog(QDialog):
+class ExportDialog(Dialog):
     """For the chart that the options name, or with none for the whole comparison."""
 
     saved = Signal(str)

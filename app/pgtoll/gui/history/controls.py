@@ -7,7 +7,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import (
     QComboBox,
-    QDialog,
     QFormLayout,
     QGridLayout,
     QLineEdit,
@@ -21,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from pgtoll.gui import theme, widgets
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.model.errors import PgtollError
 
 
@@ -119,7 +119,7 @@ class Choice(QComboBox):
         self.blockSignals(False)
 
 
-class FormDialog(QDialog):
+class FormDialog(Dialog):
     """Stays open, with all that was typed, until its work has been done."""
 
     def __init__(

@@ -10,7 +10,6 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QApplication,
     QComboBox,
-    QDialog,
     QFileDialog,
     QGridLayout,
     QVBoxLayout,
@@ -22,6 +21,7 @@ from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
 from pgtoll.gui.history.import_preview import Preview
 from pgtoll.gui.history.loading import Latest
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.model.errors import InputError, PgtollError
 from pgtoll.model.units import count_text, time_text
 from pgtoll.services import import_labels, import_sources, imports
@@ -42,7 +42,7 @@ def _first_lines(lines: list[str]) -> str:
     return "\n".join([*lines[:_MOST_LINES], *rest])
 
 
-class ImportDialog(QDialog):
+class ImportDialog(Dialog):
     imported = Signal(object)
     """The `Outcome`."""
 

@@ -5,12 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt, QTime
-from PySide6.QtWidgets import QDialog, QGridLayout, QTimeEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QTimeEdit, QVBoxLayout, QWidget
 
 from pgtoll.gui import widgets
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
 from pgtoll.gui.history.loading import Latest
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.experiment import Experiment
 from pgtoll.services import schedules, targets
@@ -34,7 +35,7 @@ def _choices(workspace: Workspace, experiment: Experiment | None) -> _Choices:
     return _Choices(plans, [each.name for each in targets.listed(workspace)], schedules.methods())
 
 
-class ScheduleDialog(QDialog):
+class ScheduleDialog(Dialog):
     def __init__(self, desk: Desk, parent: QWidget, experiment: Experiment | None = None) -> None:
         super().__init__(parent)
         self._desk, self._experiment = desk, experiment

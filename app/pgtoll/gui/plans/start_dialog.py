@@ -3,9 +3,10 @@
 from functools import partial
 
 from PySide6.QtCore import QDateTime
-from PySide6.QtWidgets import QCheckBox, QDateTimeEdit, QDialog, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QDateTimeEdit, QVBoxLayout, QWidget
 
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.gui.plans.proposal_view import ProposalView
 from pgtoll.gui.text_dialog import TextDialog
 from pgtoll.gui.widgets import Notice, button, label, row, scrolling, tooltip
@@ -15,7 +16,7 @@ from pgtoll.services.plans import Document
 _USUAL_WINDOW_S = 8 * 3600
 
 
-class StartDialog(QDialog):
+class StartDialog(Dialog):
     def __init__(self, desk: Desk, document: Document, targets: list[str], parent: QWidget) -> None:
         super().__init__(parent)
         self._desk = desk
@@ -38,6 +39,7 @@ class StartDialog(QDialog):
             "Dry run…", self._show_dry_run, tip="Every command that would run, and the way back"
         )
         self.start = button("Start", self._start, icon="play", primary=True)
+        self.start.setDefault(True)
 
         cards = QVBoxLayout(content := QWidget())
         cards.setContentsMargins(0, 0, 0, 0)

@@ -7,7 +7,6 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QDialog,
     QFormLayout,
     QLineEdit,
     QSpinBox,
@@ -17,6 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.keyboard import Dialog
 from pgtoll.gui.targets.checks_view import ChecksView
 from pgtoll.gui.widgets import (
     Notice,
@@ -80,7 +80,7 @@ _FILES = ("identity", "ssh_config", "known_hosts")
 _NEED_A_SHELL = ("stop_command", "start_command", "system_user")
 
 
-class TargetDialog(QDialog):
+class TargetDialog(Dialog):
     saved = Signal(str, str)
     """The name, and a remark or ""."""
 
