@@ -50,7 +50,11 @@ def run() -> int:
         window = Window(desk)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: application.closeAllWindows())
-        window.show()
+        # Otherwise the title bar pushes the status bar off a small screen.
+        if window.height() >= window.screen().availableSize().height():
+            window.showMaximized()
+        else:
+            window.show()
         # What exists by now stays, so later collections need not stall the window over it.
         gc.freeze()
         QTimer.singleShot(2000, window, lambda: desk.worker.call(window, _warm_up, bool, str))
