@@ -5,9 +5,18 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QGridLayout, QMenu, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, QObject, Signal
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QCheckBox,
+    QComboBox,
+    QGridLayout,
+    QMenu,
+    QVBoxLayout,
+    QWidget,
+)
 
+from pgtoll.gui import keyboard
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.plans.field_grid import FieldGrid, within
 from pgtoll.gui.plans.variant_card import VariantCard
@@ -22,6 +31,19 @@ from pgtoll.services.plans import Document
 _STEP_COLUMNS = 3
 
 
+class _WheelGuard(QObject):
+    """Scrolling the form must not change whatever choice passes under the pointer."""
+
+    def cover(self, form: QWidget) -> None:
+        for each in (*form.findChildren(QComboBox), *form.findChildren(QAbstractSpinBox)):
+            each.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if is_wheel := event.type() == QEvent.Type.Wheel:
+            event.ignore()
+        return is_wheel
+
+
 class PlanForm(QWidget):
     changed = Signal()
 
@@ -31,6 +53,7 @@ class PlanForm(QWidget):
         self.document = document
         self._target: tuple[Target | None, Snapshot | None] = (None, None)
         self._strays: list[str] = []
+        self._wheel_guard = _WheelGuard(self)
         self.head = FieldGrid(plans.HEAD_FIELDS, document)
         self.head.edited.connect(self.changed)
         self._drop = button("Remove it", self._drop_strays, tip="Remove what cannot be used")
@@ -41,8 +64,8 @@ class PlanForm(QWidget):
         self.kinds = QMenu(self)
         for kind, title in plans.kind_titles().items():
             self.kinds.addAction(title, partial(self._add_workload, kind))
-        add_workload = button("Add workload  ", icon="plus")
-        add_workload.setMenu(self.kinds)
+        self.add_workload = button("Add workload  ", icon="plus")
+        self.add_workload.setMenu(self.kinds)
         self.add_variant = button("Add variant", self._add_variant, icon="plus")
         self._no_variants = label("With none, the server is measured as it is.", "muted")
 
@@ -54,7 +77,9 @@ class PlanForm(QWidget):
         inner.addWidget(self.head)
         layout.addWidget(frame)
         layout.addWidget(self.notice)
-        layout.addLayout(row(label("What to measure", "heading", wrap=False), None, add_workload))
+        layout.addLayout(
+            row(label("What to measure", "heading", wrap=False), None, self.add_workload)
+        )
         layout.addLayout(self._workload_box)
         layout.addLayout(
             row(label("What to compare", "heading", wrap=False), None, self.add_variant)
@@ -123,10 +148,15 @@ class PlanForm(QWidget):
         table = tables.pop(index)
         if to is not None:
             tables.insert(to, table)
+        # The pressed button goes with its card, and the focus would leave the form.
+        (self.add_workload if key == "workloads" else self.add_variant).setFocus()
         self._replace(key, tables)
 
     def _add_workload(self, kind: str) -> None:
         self._replace("workloads", [*self._tables("workloads"), plans.new_workload(kind)])
+        if first := next(iter(self.workloads[-1].grid.editors.values()), None):
+            first.setFocus()
+        keyboard.reveal_soon(self.workloads[-1])
 
     def _add_variant(self) -> None:
         tables = self._tables("variants") or [{"name": "current"}]
@@ -135,6 +165,7 @@ class PlanForm(QWidget):
         self._replace("variants", [*tables, {"name": name}])
         self.variants[-1].name.setFocus()
         self.variants[-1].name.selectAll()
+        keyboard.reveal_soon(self.variants[-1])
 
     def _drop_strays(self) -> None:
         for key in self._strays:
@@ -147,8 +178,10 @@ class PlanForm(QWidget):
             workload.set_target(target.name if target else None)
         for variant in self.variants:
             variant.switches.set_target(target, snapshot)
+        self._wheel_guard.cover(self)
 
     def show_problems(self, problems: Sequence[Problem]) -> None:
+        self._wheel_guard.cover(self)  # An edit may have added fields.
         for index, workload in enumerate(self.workloads):
             workload.show_problems(within(problems, "workloads", index))
         for index, variant in enumerate(self.variants):
