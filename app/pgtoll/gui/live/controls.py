@@ -65,6 +65,7 @@ class Controls(QWidget):
     def show_state(self, experiment: Experiment, can_retry: bool) -> None:
         self._experiment, status = experiment, experiment.status
         is_stopping = experiment.request == "stop"
+        focused = self.window().focusWidget()
         for part, is_shown in (
             (self.resume, status in RESUMABLE),
             (self.pause, status in ACTIVE),
@@ -76,6 +77,9 @@ class Controls(QWidget):
             part.setVisible(is_shown)
             part.setEnabled(not is_stopping)
         self.compare.show()
+        if focused and focused.parent() is self and focused.isHidden():
+            # Qt hands the focus to the neighbour, where the next key would skip or stop.
+            next(e for e in (self.resume, self.pause, self.compare) if not e.isHidden()).setFocus()
         self.pause.setChecked(experiment.request in ("pause", "skip_then_pause"))
 
     def _changed(self, _: object) -> None:

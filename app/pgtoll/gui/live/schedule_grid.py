@@ -3,7 +3,7 @@
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QFontMetrics
+from PySide6.QtGui import QFontMetrics, QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from pgtoll.gui import theme
@@ -26,11 +26,13 @@ class _Model(QAbstractTableModel):
         self.cells: dict[tuple[str, str, int | None], Run] = {}
         self.variants: tuple[str, ...] = ()
         self.rounds = 0
+        self._has_one_case = True
         self._metrics = metrics
 
     def take(self, progress: Progress) -> None:
         self.variants = progress.experiment.variants
         cases = dict.fromkeys(run.case.key for run in progress.runs)
+        self._has_one_case = len(cases) == 1
         rows = [(case, variant) for case in cases for variant in self.variants]
         # A second try takes the first one's place.
         self.cells = {(run.case.key, run.variant, run.round): run for run in progress.runs}
@@ -56,9 +58,9 @@ class _Model(QAbstractTableModel):
         if role == _Role.DisplayRole:
             # A case's last word, such as its query, is what tells it from its neighbours.
             middle = Qt.TextElideMode.ElideMiddle
-            return "\n".join(
-                self._metrics.elidedText(t, middle, _NAMES_PX) for t in (variant, case)
-            )
+            # A lone case is left out, which makes room for more rounds.
+            lines = (variant,) if self._has_one_case else (variant, case)
+            return "\n".join(self._metrics.elidedText(t, middle, _NAMES_PX) for t in lines)
         return tooltip(f"{variant}\n{case}") if role == _Role.ToolTipRole else None
 
     def run_at(self, index: Index) -> Run | None:
@@ -95,7 +97,8 @@ class ScheduleGrid(QTableView):
         self.setModel(self.grid)
         self.setAccessibleName("Schedule")
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        # A cell cut off at its left would show 25,665 as 65.
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerItem)
         self.setTabKeyNavigation(False)
         self.setWordWrap(False)
         self.setCornerButtonEnabled(False)
@@ -106,6 +109,12 @@ class ScheduleGrid(QTableView):
         self.horizontalHeader().setHighlightSections(False)
         self.clicked.connect(lambda index: self.run_chosen.emit(self.grid.run_at(index)))
         self.activated.connect(lambda index: self.run_opened.emit(self.grid.run_at(index)))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Space does what a click does."""
+        super().keyPressEvent(event)
+        if event.key() == Qt.Key.Key_Space:
+            self.run_chosen.emit(self.grid.run_at(self.currentIndex()))
 
     def show_progress(self, progress: Progress, *, follow: bool) -> None:
         self.grid.take(progress)
