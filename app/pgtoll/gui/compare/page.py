@@ -111,13 +111,12 @@ class ComparePage(QWidget):
             "scale-balance",
             "Nothing to compare yet",
             "Run a plan with two variants or more, or import results in History.",
-            widgets.button("Try the one-minute demo", desk.demo_wanted.emit, primary=True),
+            widgets.button("Run the demo", desk.demo_wanted.emit, icon="play", primary=True),
             widgets.button("Compose a plan", lambda: desk.place_wanted.emit("Plans")),
             widgets.button("Go to History", lambda: desk.place_wanted.emit("History")),
         )
         self._full = QWidget()
         layout = QVBoxLayout(self._full)
-        layout.setContentsMargins(16, 12, 12, 8)
         layout.addWidget(self.controls)
         layout.addWidget(self.notice)
         layout.addWidget(self._scroll, 1)

@@ -73,7 +73,7 @@ class ExperimentView(QWidget):
         self._compared: list[int] = []
         self.notice = widgets.Notice()
         self._latest = Latest(desk, self, self.notice.fail)
-        self.name = widgets.label(role="title")
+        self.name = widgets.label(role="heading")
         self.facts = widgets.label(role="muted")
         self.notes = widgets.label()
         for text in (self.name, self.facts, self.notes):

@@ -51,7 +51,10 @@ class HistoryPage(QWidget):
             "Paste", self.paste, icon="content-paste", tip="Import from the clipboard (Ctrl+V)"
         )
         self.schedules_button = widgets.button(
-            "Schedules…", self.show_schedules, tip="Run a plan every night or week"
+            "Schedules…",
+            self.show_schedules,
+            icon="calendar-clock",
+            tip="Run a plan every night or week",
         )
         self.empty = widgets.EmptyState(
             "history",
@@ -80,16 +83,15 @@ class HistoryPage(QWidget):
             QShortcut(QKeySequence(key), self).activated.connect(act)
 
     def _lay_out(self) -> None:
-        left = QWidget()
-        column = controls.column(left)
-        column.addWidget(self.experiments, 1)
-        column.addLayout(widgets.row(self.import_button, self.paste_button, self.schedules_button))
         self._right = QStackedWidget()
         for part in (QWidget(), self.view, self.empty, self.no_match, self._unchosen):
             self._right.addWidget(part)
-        split = controls.splitter(Qt.Orientation.Horizontal, (left, 1), (self._right, 3))
+        split = controls.splitter(
+            Qt.Orientation.Horizontal, (self.experiments, 1), (self._right, 3)
+        )
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(16, 12, 16, 12)
+        tools = (self.import_button, self.paste_button, self.schedules_button)
+        layout.addLayout(widgets.row(widgets.label("History", "title"), None, *tools))
         layout.addWidget(self.notice)
         layout.addWidget(split, 1)
 

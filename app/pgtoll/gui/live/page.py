@@ -77,7 +77,7 @@ class LivePage(QWidget):
             "pulse",
             "Nothing has run yet",
             "Start a plan, and its throughput and latency appear here as they are measured.",
-            button("Choose a plan", lambda: self._desk.place_wanted.emit("Plans"), primary=True),
+            button("Compose a plan", lambda: self._desk.place_wanted.emit("Plans"), primary=True),
             button("Run the demo", self._desk.demo_wanted.emit, icon="play"),
         )
 
@@ -95,6 +95,7 @@ class LivePage(QWidget):
             top := row(label("Live", "title", wrap=False), self.chooser, self.controls)
         )
         top.setStretch(1, 1)
+        top.insertSpacing(1, 12)
         for part in (self.error, self.state, self.bar, self.tiles):
             layout.addWidget(part)
         layout.addWidget(split, 1)
