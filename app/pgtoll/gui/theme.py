@@ -6,11 +6,22 @@ from typing import Literal
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QLabel,
+    QListWidget,
+    QTreeWidget,
+    QWidget,
+)
 
 from pgtoll.gui import glyphs
 
 _ICON_SIZES_PX = (16, 40, 112)
+# Shape 6 is a styled panel; tables within cards have none.
+_FRAMED = 'QAbstractItemView[frameShape="6"]{0}, QPlainTextEdit{0}'
+_DRAWN: dict[int, tuple[str, str, str]] = {}
+"""By an icon's cache key, what it was made from."""
 
 Tone = Literal["good", "warning", "bad", "info", "muted"]
 Scheme = Literal["system", "light", "dark"]
@@ -84,6 +95,7 @@ def _icon(name: str, colour: str, selected: str) -> QIcon:
         made.addPixmap(normal := glyphs.pixmap(name, colour, size_px))
         on_selection = normal if selected == colour else glyphs.pixmap(name, selected, size_px)
         made.addPixmap(on_selection, QIcon.Mode.Selected)
+    _DRAWN[made.cacheKey()] = (name, colour, selected)
     return made
 
 
@@ -91,12 +103,50 @@ def tone_icon(tone: Tone) -> QIcon:
     return icon(TONE_ICONS[tone], colours().of(tone), selected="#ffffff")
 
 
+def show_icon(label: QLabel, shown: QIcon, size_px: int) -> None:
+    """Unlike a bare pixmap, this follows a change of theme."""
+    label.setProperty("shown_icon", shown)
+    label.setProperty("shown_px", size_px)
+    label.setPixmap(shown.pixmap(size_px))
+
+
+def _recolour_icons(widget: QWidget, swaps: dict[str, str]) -> None:
+    def swapped(old: QIcon) -> QIcon:
+        if old.cacheKey() not in _DRAWN:
+            return old
+        name, colour, selected = _DRAWN[old.cacheKey()]
+        return _icon(name, swaps.get(colour, colour), swaps.get(selected, selected))
+
+    for action in widget.actions():
+        action.setIcon(swapped(action.icon()))
+    if isinstance(widget, QAbstractButton):
+        widget.setIcon(swapped(widget.icon()))
+    elif isinstance(widget, QLabel) and (size_px := widget.property("shown_px")):
+        show_icon(widget, swapped(widget.property("shown_icon")), size_px)
+    elif isinstance(widget, QListWidget):
+        for entry in map(widget.item, range(widget.count())):
+            if not entry.icon().isNull():
+                entry.setIcon(swapped(entry.icon()))
+    elif isinstance(widget, QTreeWidget):
+        items = [widget.invisibleRootItem()]
+        for item in items:
+            items.extend(filter(None, map(item.child, range(item.childCount()))))
+            for column in range(item.columnCount()):
+                if not item.icon(column).isNull():
+                    item.setIcon(column, swapped(item.icon(column)))
+
+
 def apply(application: QApplication, scheme: Scheme = "system") -> None:
     system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
     chosen = DARK if scheme == "dark" or (scheme == "system" and system_is_dark) else LIGHT
+    before = colours()
     application.setStyle("Fusion")
     application.setPalette(_palette(chosen))
     application.setStyleSheet(_style_sheet(chosen))
+    if before != chosen:
+        swaps = {before.of(tone): chosen.of(tone) for tone in TONE_ICONS}
+        for widget in application.allWidgets():
+            _recolour_icons(widget, swaps)
 
 
 def _palette(c: Colours) -> QPalette:
@@ -135,12 +185,16 @@ def _style_sheet(c: Colours) -> str:
         QPushButton {{
             background: {c.surface}; border: 1px solid {c.border}; border-radius: 4px;
             padding: 5px 12px; }}
-        QPushButton:hover, QPushButton:focus {{ border-color: {c.info}; }}
+        QPushButton:hover {{ border-color: {c.info}; }}
+        QPushButton:focus {{ border: 2px solid {c.info}; padding: 4px 11px; outline: none; }}
         QPushButton:pressed, QPushButton:checked {{ background: {c.border}; }}
         QPushButton::menu-indicator {{ subcontrol-position: right center; right: 2px; }}
         QPushButton[role="primary"]:enabled {{
             background: {c.accent}; border-color: {c.accent}; color: white; font-weight: 600; }}
         QPushButton[role="primary"]:focus {{ border-color: {c.text}; }}
+        QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+        {_FRAMED.format("")} {{ border: 1px solid {c.border}; }}
+        {_FRAMED.format(":focus")} {{ border-color: {c.info}; }}
         QLineEdit {{ padding: 3px; border: 1px solid {c.outline}; border-radius: 3px; }}
         QLineEdit:focus {{ border-color: {c.info}; }}
         QLineEdit:disabled {{ border-color: {c.border}; }}

@@ -207,7 +207,7 @@ class Notice(QFrame):
         self._text = label()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(10, 7, 10, 7)
-        layout.addWidget(self._icon, alignment=Qt.AlignmentFlag.AlignTop)
+        layout.addWidget(self._icon)
         layout.addWidget(self._text, 1)
         for action in actions:
             layout.addWidget(action)
@@ -218,7 +218,7 @@ class Notice(QFrame):
 
     def say(self, text: str, tone: theme.Tone = "info") -> None:
         if self.property("tone") != tone:
-            self._icon.setPixmap(theme.tone_icon(tone).pixmap(18))
+            theme.show_icon(self._icon, theme.tone_icon(tone), 18)
         restyle(self, "tone", tone)
         self._text.setText(text)
         self.setVisible(bool(text))
@@ -236,7 +236,7 @@ class EmptyState(QWidget):
     def __init__(self, icon: str, title: str, text: str, *actions: QWidget) -> None:
         super().__init__()
         picture = QLabel()
-        picture.setPixmap(theme.icon(icon).pixmap(56))
+        theme.show_icon(picture, theme.icon(icon), 56)
         layout = QVBoxLayout(self)
         layout.setSpacing(10)
         layout.addStretch(2)
