@@ -92,6 +92,9 @@ class Window(QMainWindow):
         if name not in self._pages:
             self._pages[name] = places.make(name, self.desk)
             self._stack.addWidget(self._pages[name])
+        if self._stack.currentWidget() is not self._pages[name]:
+            # Left to Qt, the focus lands anywhere on the page, often where it does not show.
+            self.sidebar.setFocus()
         self._stack.setCurrentWidget(self._pages[name])
         self.sidebar.setCurrentItem(self.sidebar.findItems(name, Qt.MatchFlag.MatchExactly)[0])
         return self._pages[name]
