@@ -75,6 +75,7 @@ class Machine:
     """Also the link to itself."""
 
     name = "stand-in"
+    losses = 0
 
     def __init__(self, root, workspace):
         self.root, self.workspace = root, workspace
