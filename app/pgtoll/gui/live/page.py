@@ -65,6 +65,8 @@ class LivePage(QWidget):
         self._stack = QStackedLayout(self)
         self._stack.addWidget(self._empty())
         self._stack.addWidget(self._body())
+        # Blank until the store has answered whether anything has run.
+        self._stack.setCurrentIndex(self._stack.addWidget(QWidget()))
 
         self.chooser.activated.connect(lambda: self.show_experiment(self.chooser.currentData()))
         self.controls.failed.connect(self.error.fail)
