@@ -1,0 +1,127 @@
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication
+
+from pgtoll.gui import keyboard, places, theme
+from pgtoll.gui.question_dialog import QuestionDialog
+from pgtoll.model.errors import Question
+from pgtoll.services import targets
+from support.results import study
+
+Key, Modifier = Qt.Key, Qt.KeyboardModifier
+
+
+def focused(user):
+    """With no window manager, nothing else gives the keys to the window in front."""
+    user.front.activateWindow()
+    return user.until(lambda: user.front.isActiveWindow() and QApplication.focusWidget())
+
+
+def press(user, key, modifier=Modifier.NoModifier):
+    user.qtbot.keyClick(focused(user), key, modifier)
+
+
+def tab_to(user, name):
+    for _ in range(60):
+        if focused(user).accessibleName() == name:
+            return
+        press(user, Key.Key_Tab)
+    raise AssertionError(f"Tab never reaches {name}")
+
+
+def fill(user, texts):
+    for name, text in texts.items():
+        tab_to(user, name)
+        press(user, Key.Key_A, Modifier.ControlModifier)
+        user.qtbot.keyClicks(focused(user), text)
+
+
+def test_from_the_empty_window_to_an_experiment(user, workspace, sshd, postgres, tmp_path):
+    tab_to(user, "Add a server…")
+    press(user, Key.Key_Return)
+    fill(
+        user,
+        {
+            "Name": "db",
+            "SSH address": sshd.address,
+            "Key file": str(sshd.identity),
+            "Connection string": postgres.dsn,
+        },
+    )
+    tab_to(user, "Save")
+    press(user, Key.Key_Tab)
+    press(user, Key.Key_Right)
+    fill(
+        user,
+        {
+            "SSH configuration": str(sshd.ssh_config),
+            "Known hosts": str(sshd.known_hosts),
+            "Work folder": str(tmp_path),
+        },
+    )
+    press(user, Key.Key_Return)
+    user.until(lambda: user.front is user.window)
+
+    press(user, Key.Key_N, Modifier.ControlModifier)
+    fill(user, {"Name": "keys", "Rounds": "1", "Scale": "1", "Duration": "1", "Warm-up": "0"})
+    user.until(lambda: not user.desk.worker.pending)
+    press(user, Key.Key_Return, Modifier.ControlModifier)
+    user.sees("Nothing stands in the way.")
+    press(user, Key.Key_Return)
+    user.sees("Completed 1 run.")
+    (experiment,) = workspace.store.experiments.all()
+    assert (experiment.name, experiment.target) == ("keys", "db")
+
+
+def test_tab_goes_round_every_place_from_the_top(user, workspace):
+    study(workspace, {"off": 1, "pti": 0.9})
+    for place in places.ICONS:
+        user.go(place)
+        user.qtbot.wait(300)
+        user.until(lambda: not user.desk.worker.pending)
+        user.qtbot.wait(50)
+        user.window.sidebar.setFocus()
+        for expected in [*list(keyboard.stops(user.window))[1:], user.window.sidebar]:
+            press(user, Key.Key_Tab)
+            assert focused(user) is expected, place
+    user.go("Plans")
+    names = [each.accessibleName() for each in keyboard.stops(user.window)]
+    wanted = ["Places", "New", "Plans", "Name", "Scale", "Add variant", "Targets to run on"]
+    assert [name for name in names if name in wanted] == wanted
+
+
+def test_enter_on_cancel_saves_nothing(user, workspace):
+    user.click("Add a server…")
+    fill(user, {"Name": "db", "SSH address": "127.0.0.1:1"})
+    tab_to(user, "Cancel")
+    press(user, Key.Key_Return)
+    user.until(lambda: user.front is user.window)
+    assert [each.name for each in targets.listed(workspace)] == ["sandbox"]
+
+
+def test_a_stray_enter_trusts_no_host_key(user):
+    dialog = QuestionDialog(Question("host_key", "Trust it?", "db"), user.window)
+    dialog.open()
+    with user.qtbot.waitSignal(dialog.rejected):
+        press(user, Key.Key_Return)
+
+
+def test_the_wheel_changes_no_choice_in_the_plan_form(user):
+    user.go("Plans")
+    script, where = user.field("Script"), QPointF(5, 5)
+    before = script.currentText()
+    for step in (120, -120):
+        keys = (Qt.MouseButton.NoButton, Modifier.NoModifier, Qt.ScrollPhase.NoScrollPhase)
+        QApplication.sendEvent(
+            script, QWheelEvent(where, where, QPoint(), QPoint(0, step), *keys, False)
+        )
+        assert script.currentText() == before
+
+
+def test_icons_follow_a_change_of_theme(user, qapp):
+    refresh = user.button("Refresh")
+    try:
+        theme.apply(qapp, "dark")
+        assert refresh.icon().cacheKey() == theme.icon("refresh", theme.DARK.muted).cacheKey()
+    finally:
+        theme.apply(qapp, "light")
