@@ -69,6 +69,8 @@ else
     echo "$packages" | xargs | fold -s -w 96
 fi
 
+# Compiled beforehand, so that commands start quickly even where Python writes no bytecode itself.
+trap '[ ! -x .venv/bin/python ] || .venv/bin/python -m compileall -q app || true' EXIT
 extras=.
 [ "$purpose" = run ] || extras='.[dev]'
 wanted="$(pwd) $(cat pyproject.toml packaging/constraints.txt | cksum)"

@@ -10,15 +10,15 @@ from pgtoll.services import plans
 
 PLAN = {
     "name": "What does a synchronous commit cost?",
-    "rounds": 5,
+    "rounds": 4,
     "workloads": [
         {
             "kind": "pgbench",
             "script": "simple-update",
             "scale": 10,
             "clients": [2, 8],
-            "duration_s": 15,
-            "warmup_s": 3,
+            "duration_s": 10,
+            "warmup_s": 2,
         }
     ],
     "variants": [
@@ -52,7 +52,7 @@ def take_all(window, folder):
     spin_until(page.dialog.start.isEnabled)
     page.dialog.start.click()
     spin_until(lambda: window.place == "Live")
-    spin_until(lambda: store.runs.of(1)[7].sample_count > 12)
+    spin_until(lambda: store.runs.of(1)[7].sample_count > 7)
     take("live")
     spin_until(lambda: store.experiments.get(1).status == "completed")
     window.desk.comparison_wanted.emit([1])

@@ -52,6 +52,8 @@ def test_redis(run, machine):
         for name in ("avg", "p50", "p95", "p99"):
             assert each.figure(f"latency_{name}_ms").value == table[name]
         rates = re.findall(r"rps=(\S+) \(overall: \S+\) avg_msec=\d", measured(output))
+        # The line that is printed at the very start covers no interval.
+        rates = rates[1:] if rates[0] == "0.0" else rates
         samples = machine.store.series.samples(each.id)
         assert samples and [s.tps for s in samples] == list(map(float, rates))
         assert each.details["version"].startswith("Redis server v=")
