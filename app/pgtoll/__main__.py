@@ -10,8 +10,6 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 def main() -> None:
     # Imports make many objects and no garbage, and collecting among them is a tenth of the launch.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    # The statistics are small, and OpenBLAS's threads spin on every core when they start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if len(sys.argv) == 1 and "_PGTOLL_COMPLETE" not in os.environ:
         from pgtoll.gui.application import run
 

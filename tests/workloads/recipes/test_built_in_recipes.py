@@ -51,9 +51,8 @@ def test_redis(run, machine):
         table = dict(zip(headings.split(), map(float, row.split()), strict=True))
         for name in ("avg", "p50", "p95", "p99"):
             assert each.figure(f"latency_{name}_ms").value == table[name]
-        rates = re.findall(r"rps=(\S+) \(overall: \S+\) avg_msec=\d", measured(output))
-        # The line that is printed at the very start covers no interval.
-        rates = rates[1:] if rates[0] == "0.0" else rates
+        # The line at the very start covers no time, and so has no overall rate.
+        rates = re.findall(r"rps=(\S+) \(overall: \d\S*\) avg_msec=\d", measured(output))
         samples = machine.store.series.samples(each.id)
         assert samples and [s.tps for s in samples] == list(map(float, rates))
         assert each.details["version"].startswith("Redis server v=")
