@@ -14,7 +14,7 @@ GIB = 2**30
 
 def test_each_built_in_script_runs_its_own_statements(bench):
     names = ["select-only", "simple-update", "tpcb-like", "write-only"]
-    runs = bench.run(plan_of(*({"script": name} for name in names)))
+    runs = bench.run(plan_of(*({"script": name, "time_statements": True} for name in names)))
 
     verbs = [
         [text.split()[0] for text in run.details["statements"] if "pgbench_" in text]
@@ -58,6 +58,7 @@ def test_own_scripts_by_weight_on_an_own_database(bench, postgres, shop, tmp_pat
     (tmp_path / "slow.sql").write_text("INSERT INTO visits VALUES ('slow');\nSELECT pg_sleep(0.1)")
     (tmp_path / "plan.toml").write_text(
         f'rounds = 1\n[[workloads]]\nkind = "pgbench"\ndatabase = "{shop}"\nclients = 16\n'
+        "time_statements = true\n"
         'duration_s = 2\nwarmup_s = 0\nscript = ["quick one.sql@4", { file = "slow.sql" }]'
     )
     plan = plans.read_file(tmp_path / "plan.toml")
@@ -201,3 +202,12 @@ def test_a_missing_script_or_database_is_named(bench, tmp_path):
 
     finding = bench.findings(plan_of({"script": own_script("SELECT 1"), "database": "gone"}))
     assert "does not exist" in finding["database"].message and finding["database"].blocks()
+
+
+def test_latencies_that_pgbench_failed_to_time_are_avoided_or_flagged(bench):
+    plain, timed = bench.run(plan_of({"clients": 8}, {"clients": 7, "time_statements": True}))
+    for run in (plain, timed):
+        share = latencies.impossible_share(bench.output(run, latencies.FILE))
+        assert any("almost no time" in warning for warning in run.warnings) == (share > 0.01)
+    assert latencies.impossible_share(bench.output(plain, latencies.FILE)) == 0
+    assert latencies.impossible_share("1 0 25\n120 0 50\n300 1 25\n") == 0.25

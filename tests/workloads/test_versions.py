@@ -61,6 +61,8 @@ def test_pgbench_with_every_step_and_option(bench, server):
         {"script": "tpcb-like", "clients": 24, "duration_s": 4},
         before_each_run=["rebuild", "vacuum-full", "vacuum", "checkpoint", "restart", "prewarm"],
     )
+    for workload in plan["workloads"]:
+        workload["time_statements"] = True
     assert not [finding for finding in bench.findings(plan).values() if finding.level == "block"]
     runs = bench.run(plan, timeout_s=600)
 

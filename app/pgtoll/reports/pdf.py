@@ -28,7 +28,8 @@ from pgtoll.reports.look import Look
 _MARGIN_PT = 44
 _WIDTH_PT, _HEIGHT_PT = (side - 2 * _MARGIN_PT - 12 for side in A4)
 _CHART_LINES_ON_A_PAGE = 36
-_CELL_PT, _PADDING_PT = 7, 4
+_CELL_PT, _CHARACTERS_PER_PT = 6
+_PADDING_PT = 7, 4
 _CODE_CHARACTERS = 116
 _SANS, _BOLD, _MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
 # DejaVu lacks these scripts. Unless an installed font has them, PDF viewers bring these.
@@ -145,7 +146,11 @@ def _table(table: Table) -> platypus.Flowable:
         cells.append([_paragraph(text, "number" if n in numbers else "cell") for n, text in texts])
     widths = _column_widths(wanted[skipped:], numbers)
     # A cell taller than a page must be split, or there is no report at all.
-    is_huge = any(len(text) > 600 for row in rows for text in row)
+    is_huge = any(
+        len(text) > _CHARACTERS_PER_PT * width
+        for row in rows
+        for text, width in zip(row[skipped:], widths, strict=False)
+    )
     return platypus.LongTable(
         cells, widths, style=style, repeatRows=1, splitInRow=int(is_huge), spaceAfter=7
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from shlex import quote
 
+from pgtoll.hosts.detached import Launch
 from pgtoll.model.finding import Command
 from pgtoll.model.job import JobSpec
 from pgtoll.model.plan import Plan
@@ -25,6 +26,7 @@ async def commands(
     found = [Command("Keep other experiments off the target", f"ln -s OWNER {lock}")]
     found = found if site.host else []
     found += await switcher.commands()
+    files: list[Command] = []
     for spec in specs:
         kind = KINDS[spec.kind]
         user = (await kind.shell(site)).sudo_user
@@ -36,7 +38,11 @@ async def commands(
             found += await steps.commands(context, spec)
             launch = await kind.launch(context, spec)
             purpose = f"Measure {cases}" + (f" as “{variant.name}”" if settings else "")
-            found.append(Command(purpose, spelt_out(launch), user))
+            found.append(Command(purpose, launch.script, user))
+            for name, content in launch.files.items():
+                writing = spelt_out(Launch("", {name: content}))
+                files += [Command(f"Write {name} for a job above", writing, user)] * bool(writing)
+    found += files
     for shell in await site.shells():
         removal = f"rm -rf {quote(experiment_folder(site, shell, UID))}"
         found.append(

@@ -168,7 +168,8 @@ class Pgbench(WorkloadKind[PgbenchParameters]):
             lines += [f"mark {watch.WARMING}", f"{call} -T {given['warmup_s']} {conninfo} || exit"]
         elif context.leaves_cold:
             lines.append(f"echo '{COLD}'")
-        measuring = f'{call} -T {given["duration_s"]} -r -l --sampling-rate "$share" {conninfo}'
+        logging = ("-r " if given["time_statements"] else "") + '-l --sampling-rate "$share"'
+        measuring = f"{call} -T {given['duration_s']} {logging} {conninfo}"
         lines += [
             latencies.choosing_share(given),
             f'echo "{MEASURING}; share of transactions logged: $share"',

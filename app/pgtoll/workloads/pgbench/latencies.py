@@ -16,6 +16,7 @@ _FEWEST_LINES, _MOST_LINES = 20_000, 200_000
 _LOG_BYTES = 64 * 2**20
 _OUTPUT_BYTES_PER_S = 200
 _FASTEST_TPS_OF_A_CLIENT = 20_000
+_QUICKEST_US = 4
 _HISTOGRAM_BINS = 60
 _COUNT = re.compile(r"(?m)^(\d{1,3}) (\d{1,2}) (\d{1,12})$")
 
@@ -47,6 +48,17 @@ def limiting_files(given: Mapping[str, Any]) -> str:
     output_bytes = 2**20 + _OUTPUT_BYTES_PER_S * (given["duration_s"] + given["warmup_s"])
     blocks = max(_LOG_BYTES // given["threads"], output_bytes) // 512
     return f"trap '' XFSZ; ulimit -f {blocks} 2> /dev/null"
+
+
+def impossible_share(counted: str) -> float:
+    """Of latencies too short for a round trip.
+
+    With -r, pgbench does not read its clock again when an answer is there as soon as it looks,
+    which happens when the server shares its CPUs.
+    """
+    bins = [(int(d) * 10 ** int(power), int(count)) for d, power, count in _COUNT.findall(counted)]
+    total = sum(count for _, count in bins)
+    return sum(count for us, count in bins if us < _QUICKEST_US) / total if total else 0
 
 
 def summary(counted: str) -> tuple[list[Figure], dict[str, Any]]:

@@ -77,6 +77,11 @@ class PgbenchParameters(Parameters):
         title="Threads",
         description="Of pgbench. 0 is one for each client, up to the number of CPUs.",
     )
+    time_statements: Annotated[bool, Entry("flag")] = Field(
+        False,
+        title="Time statements",
+        description="Also gives each statement's latency. pgbench can then understate latencies.",
+    )
     connect: Annotated[bool, Entry("flag", advanced=True)] = Field(
         False,
         title="Connect each time",

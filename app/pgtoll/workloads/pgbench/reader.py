@@ -23,6 +23,7 @@ MEASURING = "pgtoll: measuring"
 """Printed between the warm-up's output and the measurement's. The logged share follows it."""
 _MEASURING = re.compile(rf"(?m)^{MEASURING}(?:.* (\d+(?:\.\d+)?(?:e-\d+)?))?.*$")
 _LONGEST_QUOTE = 300
+_NOTABLE_SHARE = 0.01
 _FEW_LOGGED = 1000
 _RATE_TOLERANCE = 0.05
 _CHANCE_ERRORS = 4
@@ -63,9 +64,8 @@ class PgbenchReader(Reader):
         result = self._described(run.result, is_cold=COLD in output[: begun.start()])
         if result.status != "completed":
             return [_with_last_words(result, output[begun.end() :])]
-        figures, details = latencies.summary(
-            files.get(latencies.FILE, b"").decode(errors="replace")
-        )
+        counted = files.get(latencies.FILE, b"").decode(errors="replace")
+        figures, details = latencies.summary(counted)
         span, is_rate_kept = self._watch.span(), self._is_rate_kept(result)
         result = dataclasses.replace(
             result,
@@ -81,6 +81,7 @@ class PgbenchReader(Reader):
             *self._of_the_load(result),
             *self._of_the_trend(run.samples),
             *_of_the_log(result, float(begun[1] or 0)),
+            *_of_the_clock(counted if self._given["time_statements"] else ""),
         )
         return [dataclasses.replace(result, warnings=warnings)]
 
@@ -150,6 +151,14 @@ def _with_last_words(result: Result, output: str) -> Result:
     if last and result.warnings and result.warnings[0].endswith("without a result."):
         return dataclasses.replace(result, warnings=(f"{result.warnings[0]} It said: {last}",))
     return result
+
+
+def _of_the_clock(counted: str) -> Iterator[str]:
+    if (share := latencies.impossible_share(counted)) > _NOTABLE_SHARE:
+        yield (
+            f"While timing statements, pgbench gave {share:.0%} of the transactions almost no "
+            "time, so the latencies are too low; tps is right. Use a load host, or time none."
+        )
 
 
 def _of_the_log(result: Result, share: float) -> Iterator[str]:
