@@ -28,8 +28,8 @@ from pgtoll.reports.look import Look
 _MARGIN_PT = 44
 _WIDTH_PT, _HEIGHT_PT = (side - 2 * _MARGIN_PT - 12 for side in A4)
 _CHART_LINES_ON_A_PAGE = 36
-_CELL_PT, _CHARACTERS_PER_PT = 6
-_PADDING_PT = 7, 4
+_CHARACTERS_PER_PT = 6
+_CELL_PT, _PADDING_PT = 7, 4
 _CODE_CHARACTERS = 116
 _SANS, _BOLD, _MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
 # DejaVu lacks these scripts. Unless an installed font has them, PDF viewers bring these.
