@@ -45,7 +45,7 @@ def confirmation(prepared: Preparation, target: str, reboots: int) -> str | None
     )
     paragraphs.append(
         f"A lease ({timer}) runs {keeper.restore_path} as {keeper.user} if pgtoll is not heard "
-        f"from for a job's planned time plus {duration_text(keeper.grace_s)}."
+        f"from for a job's planned time and a minute, plus {duration_text(keeper.grace_s)}."
         + (" That reboots the server too." if reboots else "")
         + " Both are removed afterwards."
     )
