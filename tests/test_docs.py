@@ -38,7 +38,9 @@ def test_plans_are_valid(name, tmp_path):
     for text in blocks(name, "toml"):
         document = plans.from_text(text)
         if document.keys() & {"workloads", "variants"}:
-            for own_file in re.findall(r'"([\w./-]+\.sql)"', text):
+            folders = re.findall(r'(?m)^folder = "([\w-]+)"', text)
+            files = re.findall(r'"([\w./-]+\.sql)', text)
+            for own_file in (*files, *(f"{folder}/first.sql" for folder in folders)):
                 (tmp_path / own_file).parent.mkdir(exist_ok=True)
                 (tmp_path / own_file).write_text("SELECT 1;\n")
             plans.write_file(plans.blank() | document, tmp_path / "plan.toml")

@@ -13,8 +13,13 @@ Key, Modifier = Qt.Key, Qt.KeyboardModifier
 
 def focused(user):
     """With no window manager, nothing else gives the keys to the window in front."""
-    user.front.activateWindow()
-    return user.until(lambda: user.front.isActiveWindow() and QApplication.focusWidget())
+
+    def take_keys():
+        # Again and again, because closing an earlier test's window can take them away.
+        user.front.activateWindow()
+        return user.front.isActiveWindow() and QApplication.focusWidget()
+
+    return user.until(take_keys)
 
 
 def press(user, key, modifier=Modifier.NoModifier):
