@@ -1,19 +1,16 @@
 """Times opening a comparison on large stores, from the request to the finished painting.
 
-Run it with `python tests/benchmarks/compare.py`.
+Run it with `make bench ONLY=compare`.
 """
 
 import statistics
-import sys
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[1]))
-
-from history import REPEATS, RUNS, RUNS_PER_EXPERIMENT, fill, timed_ms
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.history import REPEATS, RUNS, RUNS_PER_EXPERIMENT, fill, timed_ms
 from pgtoll.formats.pgbench_case import pgbench_case
 from pgtoll.gui import theme
 from pgtoll.gui.compare.page import ComparePage

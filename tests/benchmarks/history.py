@@ -1,6 +1,6 @@
 """Times opening and filtering History on large stores, from the action to the finished painting.
 
-Run it with `python tests/benchmarks/history.py`.
+Run it with `make bench ONLY=history`.
 """
 
 import json

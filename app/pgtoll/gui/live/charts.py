@@ -121,8 +121,11 @@ class Charts(QWidget):
             self._append(self.curves["tps"], self.curves["latency"], frame.samples)
         elif self.tps.isHidden():
             self._draw_bars(frame.bars)
+        known = len(self._metrics)
         for name, points in frame.metrics.items():
             self._append_metric(name, points)
+        if len(self._metrics) != known:
+            self._show_group()
 
     def _begin(self, frame: Frame) -> None:
         assert frame.job
@@ -167,13 +170,10 @@ class Charts(QWidget):
     def _append_metric(self, name: str, points: Rows) -> None:
         for group in _GROUPS.values():
             if name in group.titles:
-                is_first = name not in self._metrics
-                if is_first:
+                if name not in self._metrics:
                     self._metrics[name] = Curve(_metric_colour(list(group.titles).index(name)))
                     self.server.addItem(self._metrics[name])
                 self._metrics[name].append(points[:, 0], points[:, 1] * group.factor)
-                if is_first:
-                    self._show_group()
 
     def _show_group(self) -> None:
         group = _GROUPS[self.group.currentText()]
