@@ -118,6 +118,7 @@ def test_edits_that_a_reload_would_activate_block(bench, own):
     assert "(bgwriter_delay, log_line_prefix, max_connections)" in finding.message
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="a target's own stop and start commands run as root")
 def test_a_restart_counts_only_with_a_new_start_time(bench, own):
     started = own.query(START_TIME)
     on_site(bench, control.restart)
