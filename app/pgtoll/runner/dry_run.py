@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from shlex import quote
 
-from pgtoll.hosts.detached import Launch
 from pgtoll.model.finding import Command
 from pgtoll.model.job import JobSpec
 from pgtoll.model.plan import Plan
@@ -11,7 +10,7 @@ from pgtoll.postgres.site import Site
 from pgtoll.runner.reporter import Silence
 from pgtoll.runner.switching import Switcher
 from pgtoll.workloads import steps
-from pgtoll.workloads.context import Context, experiment_folder, spelt_out
+from pgtoll.workloads.context import Context, experiment_folder, file_commands
 from pgtoll.workloads.kinds import KINDS
 
 UID = "ID"
@@ -39,9 +38,8 @@ async def commands(
             launch = await kind.launch(context, spec)
             purpose = f"Measure {cases}" + (f" as “{variant.name}”" if settings else "")
             found.append(Command(purpose, launch.script, user))
-            for name, content in launch.files.items():
-                writing = spelt_out(Launch("", {name: content}))
-                files += [Command(f"Write {name} for a job above", writing, user)] * bool(writing)
+            for name, text in file_commands(launch).items():
+                files.append(Command(f"Write {name} for a job above", text, user))
     found += files
     for shell in await site.shells():
         removal = f"rm -rf {quote(experiment_folder(site, shell, UID))}"

@@ -31,14 +31,18 @@ def resource(path: str) -> str:
     return resources.files("pgtoll.resources").joinpath(path).read_text("utf-8")
 
 
-def spelt_out(launch: Launch) -> str:
-    """For a dry run: the script, after the text files that it reads."""
-    files = (
-        f"cat > {name} <<'END OF FILE'\n{content.rstrip()}\nEND OF FILE"
+def file_commands(launch: Launch) -> dict[str, str]:
+    """For a dry run: by name, the command that would write each of its text files."""
+    return {
+        name: f"cat > {name} <<'END OF FILE'\n{content.rstrip()}\nEND OF FILE"
         for name, content in launch.files.items()
         if isinstance(content, str)
-    )
-    return "\n".join([*files, launch.script])
+    }
+
+
+def spelt_out(launch: Launch) -> str:
+    """For a dry run: the script, after the text files that it reads."""
+    return "\n".join([*file_commands(launch).values(), launch.script])
 
 
 def experiment_folder(site: Site, shell: Shell, uid: str) -> str:

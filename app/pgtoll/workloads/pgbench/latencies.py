@@ -50,22 +50,27 @@ def limiting_files(given: Mapping[str, Any]) -> str:
     return f"trap '' XFSZ; ulimit -f {blocks} 2> /dev/null"
 
 
+def _bins(counted: str) -> list[tuple[int, int, int]]:
+    """Each one's start and width in µs, and its count."""
+    return sorted(
+        (int(digits) * 10 ** int(power), 10 ** int(power), int(count))
+        for digits, power, count in _COUNT.findall(counted)
+    )
+
+
 def impossible_share(counted: str) -> float:
     """Of latencies too short for a round trip.
 
     With -r, pgbench does not read its clock again when an answer is there as soon as it looks,
     which happens when the server shares its CPUs.
     """
-    bins = [(int(d) * 10 ** int(power), int(count)) for d, power, count in _COUNT.findall(counted)]
-    total = sum(count for _, count in bins)
-    return sum(count for us, count in bins if us < _QUICKEST_US) / total if total else 0
+    bins = _bins(counted)
+    total = sum(count for *_, count in bins)
+    return sum(count for us, _, count in bins if us < _QUICKEST_US) / total if total else 0
 
 
 def summary(counted: str) -> tuple[list[Figure], dict[str, Any]]:
-    bins = sorted(
-        (int(digits) * 10 ** int(power), 10 ** int(power), int(count))
-        for digits, power, count in _COUNT.findall(counted)
-    )
+    bins = _bins(counted)
     below = [0, *itertools.accumulate(count for *_, count in bins)]
     if not below[-1]:
         return [], {}
