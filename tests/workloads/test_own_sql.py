@@ -59,6 +59,18 @@ def test_files_are_read_only_and_a_timeout_cancels_on_the_server(bench, postgres
     assert "rows returned differs" in " ".join(cli.json("compare", "test")["warnings"])
 
 
+def test_a_file_that_resets_its_session_stays_read_only_and_keeps_its_timeout(bench, shop):
+    workload = own_sql(
+        {"database": shop, "timeout_s": 0.2},
+        discarding="DISCARD ALL; INSERT INTO visits VALUES ('')",
+        resetting="-- afresh\nreset all;\nSELECT pg_sleep(1)",
+        connecting="\\c\nINSERT INTO visits VALUES ('')",
+    )
+    runs = bench.run(plan_of(workload, own_sql(plain="SELECT 1")))
+    assert [run.status for run in runs] == ["failed", "timed_out", "failed", "completed"]
+    assert warns(runs[0], "set may_write") and warns(runs[2], "set may_write")
+
+
 def test_results_come_live_outlast_a_lost_link_and_stop_cancels(bench, postgres, proxy):
     def statuses():
         return [run.status for run in bench.runs(experiment_id)]

@@ -13,11 +13,13 @@ PLAN = "plan: "
 # They would move or reshape the output by which rows and time are told. Results are not kept.
 _IGNORED = re.compile(r"\\(timing|pset|o|out|x|a|t|f|H|C|T)(\s|$)")
 
-_PREAMBLE = """\
+# Each of these takes the limits off the session.
+_RESETTING = re.compile(r"(discard|reset)\s+all\b|\\c(onnect)?(\s|$)", re.I)
+
+_LIMITS = """\
 SET statement_timeout = {timeout_ms};
-SET default_transaction_read_only = {read_only};
-\\o |tr -cd '\\000' | wc -c > rows
-"""
+SET default_transaction_read_only = {read_only};"""
+_COUNTING_ROWS = "\\o |tr -cd '\\000' | wc -c > rows"
 _SHOWING_PLAN = f"\\g |tr '\\000' '\\n' | sed 's/^/{PLAN}/'"
 
 # psql ends each row with a NUL, which no value can hold.
@@ -43,7 +45,8 @@ def instrumented(sql: str, timeout_s: float, *, may_write: bool) -> str:
     """Each statement is explained just before it runs, since earlier ones may bear on its plan."""
     timeout_ms = max(round(timeout_s * 1000), 1)
     read_only = "off" if may_write else "on"
-    parts = [_PREAMBLE.format(timeout_ms=timeout_ms, read_only=read_only)]
+    limits = _LIMITS.format(timeout_ms=timeout_ms, read_only=read_only)
+    parts = [limits, _COUNTING_ROWS]
     for piece in pieces(sql):
         if piece.planned:
             parts.append(f"EXPLAIN (COSTS OFF) {piece.planned}\n{_SHOWING_PLAN}")
@@ -51,6 +54,8 @@ def instrumented(sql: str, timeout_s: float, *, may_write: bool) -> str:
             parts.append(f"\\timing on\n{piece.text}\n\\timing off")
         elif not _IGNORED.match(piece.text):
             parts.append(piece.text)
+        if _RESETTING.match(piece.text):
+            parts.append(limits)
     return "\n".join([*parts, "\\o", ""])
 
 
