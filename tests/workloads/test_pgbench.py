@@ -6,7 +6,7 @@ import pytest
 from pgtoll.formats.pgbench import parse_output
 from pgtoll.model.errors import InputError
 from pgtoll.services import plans
-from pgtoll.workloads.pgbench import latencies, sizes
+from pgtoll.workloads.pgbench import latencies, scripts, sizes
 from support.workloads import own_script, plan_of, problem_of, warns
 
 GIB = 2**30
@@ -162,8 +162,22 @@ def test_percentiles_agree_with_the_log(tmp_path):
     assert [figure.value for figure in figures] == pytest.approx(expected_ms, rel=0.005)
 
 
+@pytest.mark.parametrize(
+    "text, writes",
+    [
+        ("UPDATE t SET a = 1", True),
+        ("update only t as old\nset a = 1", True),
+        ("SELECT a FROM t FOR UPDATE", False),
+    ],
+)
+def test_a_write_test_is_told_by_its_text(text, writes):
+    assert scripts.writes([scripts.Script("own", text=text)]) == writes
+
+
 def test_shell_commands_in_scripts_need_approval():
     text = "SELECT 1;\n\\SHELL touch \\\n  a\n\\setshell n echo 1\nCOPY t TO PROGRAM 'cat';"
+    # A search that began anew at each character would take hours over this line.
+    text += f"\nSELECT 1 IN ({'12345, ' * 100_000}1);"
     plan = plans.checked(plan_of({"script": own_script(text)}))
     assert plans.commands_to_approve(plan) == [
         "\\SHELL touch \\\n  a",

@@ -23,8 +23,8 @@ MOST_SCRIPTS = 128
 
 _FLAGS = {"select-only": ["-S"], "simple-update": ["-N"], "tpcb-like": []}
 _WEIGHTED = re.compile(r"(.+)@(\d{1,18})", re.S)
-_SHELL = re.compile(r"\\(?:set)?shell\b(?:\\\n|.)*|.*\b(?:to|from)\s+program\b.*", re.I)
-_WRITES = re.compile(r"\b(insert\s+into|update\s+\S+\s+set|delete\s+from|merge\s+into)\b", re.I)
+_SHELL = re.compile(r"\\(?:set)?shell\b(?:\\\n|.)*|^.*\b(?:to|from)\s+program\b.*", re.I | re.M)
+_WRITES = re.compile(r"\b((insert|merge)\s+into|update(\s+\S+){1,4}\s+set|delete\s+from)\b", re.I)
 _BRANCHES = re.compile(r"\bupdate\s+pgbench_branches\b", re.I)
 _RANDOM = re.compile(r"(?m)^\\set (\w+) random\((\S+), (\S+)\)$")
 
