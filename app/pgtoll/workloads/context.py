@@ -66,11 +66,14 @@ class Context:
     """The variant's per-connection settings."""
     steps: tuple[str, ...] = ()
     """The plan's `before_each_run`."""
+    follows_restart: bool = False
+    """The switch to its variant restarted PostgreSQL, and no job has used its data since."""
 
     @property
     def leaves_cold(self) -> bool:
-        """Whether the steps empty a cache and do not fill it again."""
-        return "prewarm" not in self.steps and not {"restart", "drop-caches"}.isdisjoint(self.steps)
+        """Whether a cache was emptied, and no step fills it again."""
+        is_emptied = self.follows_restart or not {"restart", "drop-caches"}.isdisjoint(self.steps)
+        return is_emptied and "prewarm" not in self.steps
 
     def folder(self, shell: Shell) -> str:
         """The job's own, where its script runs."""

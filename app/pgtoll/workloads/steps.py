@@ -1,12 +1,13 @@
 """What a plan does before each run."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from shlex import join
 
 from pgtoll.hosts.detached import Launch
 from pgtoll.model.errors import LinkLostError, NeedsAnswerError, PgtollError
 from pgtoll.model.finding import Command, Effect, Finding
-from pgtoll.model.job import JobSpec
+from pgtoll.model.job import Job, JobSpec
 from pgtoll.postgres import control, usage
 from pgtoll.postgres.data_sets import DataSet
 from pgtoll.postgres.site import Site
@@ -49,6 +50,19 @@ def copies(steps: Sequence[str], specs: Iterable[JobSpec]) -> list[DataSet]:
     """What needs room on the disk for a while: VACUUM FULL writes before it deletes."""
     used = filter(None, (needs_of(spec).data_set for spec in specs))
     return sorted(used, key=lambda each: each.size_bytes)[-1:] if "vacuum-full" in steps else []
+
+
+def is_first_on_its_data(job: Job, jobs: Iterable[Job]) -> bool:
+    """Since the switch to its variant, as far as the experiment's schedule tells."""
+
+    def data(spec: JobSpec) -> object:
+        return needs_of(spec).data_set or spec.parameters.get("database")
+
+    earlier = [each for each in jobs if each.id < job.id]
+    since_switch = itertools.takewhile(
+        lambda each: (each.variant, each.round) == (job.variant, job.round), reversed(earlier)
+    )
+    return all(data(each.spec) != data(job.spec) for each in since_switch)
 
 
 def _due(steps: Iterable[str], spec: JobSpec) -> list[str]:
