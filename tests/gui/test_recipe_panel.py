@@ -20,6 +20,7 @@ def open_card(user, machine):
 
 def test_try_shows_the_output_and_what_was_read(user, open_card):
     trial = open_card(workload("command", command="echo '<b>sum</b> 1234.5'")).extra.trial
+    assert "the command is timed" in user.field("Pattern").placeholderText()
     user.type("Pattern", "total (.+)")
 
     user.click("Try")

@@ -15,6 +15,8 @@ class Entry:
     """Folded away until it is asked for or set."""
     reshapes: bool = False
     """Its value decides which other fields there are."""
+    placeholder: str = ""
+    """Shown in an empty field that has no default to show."""
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class Parameter(Table):
     type: ParameterType | None = None
     title: str = ""
     help: str = ""
+    placeholder: str = ""
     unit: str = ""
     min: float | None = None
     max: float | None = None

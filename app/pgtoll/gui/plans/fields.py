@@ -46,7 +46,7 @@ class TextEditor(_Framed):
     def __init__(self, field: Field) -> None:
         self.line = QLineEdit()
         super().__init__(field, self.line)
-        self.line.setPlaceholderText(as_text(field.default))
+        self.line.setPlaceholderText(as_text(field.default) or field.entry.placeholder)
         self.line.textChanged.connect(self.changed)
         if field.entry.unit:
             self.box.addWidget(label(field.entry.unit, "muted", wrap=False))
@@ -142,7 +142,7 @@ class CodeEditor(_Framed):
         self.text = code_view(field.title)
         super().__init__(field, self.text)
         self.text.setReadOnly(False)
-        self.text.setPlaceholderText(as_text(field.default))
+        self.text.setPlaceholderText(as_text(field.default) or field.entry.placeholder)
         self.text.setFixedHeight(5 * self.text.fontMetrics().lineSpacing())
         self.text.textChanged.connect(self.changed)
 

@@ -64,7 +64,13 @@ def _field(name: str, parameter: Parameter) -> Any:
     annotation, editor = value_type(parameter), _EDITORS.get(parameter.sort, "text")
     if parameter.takes_lists:
         annotation, editor = OneOrMany[annotation], "list"  # type: ignore[valid-type]
-    entry = Entry(editor, parameter.unit, tuple(parameter.choices), parameter.advanced)
+    entry = Entry(
+        editor,
+        parameter.unit,
+        tuple(parameter.choices),
+        parameter.advanced,
+        placeholder=parameter.placeholder,
+    )
     title = parameter.title or name.replace("_", " ").capitalize()
     field = Field(parameter.default, alias=name, title=title, description=parameter.help)
     return Annotated[annotation, entry], field
