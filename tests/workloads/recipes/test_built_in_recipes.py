@@ -160,7 +160,8 @@ def test_every_recipe_makes_a_plan_from_its_defaults(workspace):
     for name, known in found.items():
         assert plans.estimate(plans.checked(plan_of(workload(name)))).total_s > 0
         assert known.recipe.description
-        assert all(field.title and field.help for field in plans.fields(workload(name)))
+        for field in plans.fields(workload(name)):
+            assert field.title and field.help and (field.default != "" or field.entry.placeholder)
         assert plans.commands_to_approve(plans.checked(plan_of(workload(name)))) == []
 
 
