@@ -59,6 +59,15 @@ class Reading:
     """Sentences for the preview: what was passed over, and what was assumed."""
     name: str | None = None
     """For the experiment, where the file has a title."""
+    examples: tuple[int, ...] = field(init=False)
+    """The position of the first run of each kind, so that a preview need not look at them all."""
+
+    def __post_init__(self) -> None:
+        firsts: dict[object, int] = {}
+        for position, run in enumerate(self.runs):
+            labels = (run.variant, run.result.case.key, run.names_its_case, run.started_at is None)
+            firsts.setdefault((*labels, run.result.status), position)
+        object.__setattr__(self, "examples", tuple(firsts.values()))
 
 
 def _stands_alone(_: Source) -> str | None:

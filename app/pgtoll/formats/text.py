@@ -18,8 +18,8 @@ _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z]|[=>78])"
 )
 # Windows turns the CRLF of a program's output into CR CR LF when it is written in text mode.
-_LINE_END = re.compile(r"\r+\n|\r")
-_INVISIBLE = re.compile("[\ufeff\u200b\x1a]")
+_DOUBLED_LINE_END = re.compile(r"\r\r+\n")
+_INVISIBLE = "\ufeff\u200b\x1a"
 
 
 class FormatError(InputError):
@@ -64,7 +64,12 @@ def decode(data: bytes) -> str:
                 text = data.decode("cp1252", errors="replace")
         except UnicodeDecodeError:
             text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-    return _LINE_END.sub("\n", _INVISIBLE.sub("", text))
+    # A pattern would hold the interpreter's lock, and so the window, for a second on a week's log.
+    for mark in _INVISIBLE:
+        text = text.replace(mark, "")
+    if "\r" not in text:
+        return text
+    return _DOUBLED_LINE_END.sub("\n", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def plain(text: str) -> str:

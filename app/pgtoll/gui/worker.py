@@ -1,6 +1,7 @@
 """Runs services off the painting thread and brings their results back to it."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -13,6 +14,8 @@ from pgtoll.gui import garbage
 from pgtoll.model.errors import PgtollError
 
 _WIND_DOWN_S = 30
+# Painting takes the interpreter's lock hundreds of times, and by default waits 5 ms for each.
+_SWITCH_THREADS_AFTER_S = 0.0003
 
 T = TypeVar("T")
 Failed = Callable[[PgtollError], object]
@@ -28,7 +31,8 @@ class Worker(QObject):
         self.pending = 0
         self._closed = False
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._garbage = garbage.Collector(self)
+        sys.setswitchinterval(_SWITCH_THREADS_AFTER_S)
+        self._garbage = garbage.Collector(self, is_busy=lambda: self.pending > 0)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="pgtoll worker")
         self._thread.start()
@@ -57,9 +61,6 @@ class Worker(QObject):
             (dropped := Future[T]()).cancel()
             return dropped
         self.pending += 1
-        if self._closed:
-            work.close()
-            return Future()
         future = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
         future.add_done_callback(lambda _: self._finished.emit((owner, future, done, failed)))
         return future

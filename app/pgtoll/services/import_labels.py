@@ -30,8 +30,14 @@ class Labelled:
         return self.found.reading.runs if self.found.reading else ()
 
     @cached_property
+    def examples(self) -> dict[int, ImportedRun]:
+        """By position, the first run of each variant, case and status."""
+        positions = self.found.reading.examples if self.found.reading else ()
+        return {position: self.runs[position] for position in positions}
+
+    @cached_property
     def own_variants(self) -> list[str | None]:
-        return list(dict.fromkeys(run.variant for run in self.runs))
+        return list(dict.fromkeys(run.variant for run in self.examples.values()))
 
     def variant_of(self, index: int) -> str:
         own = self.runs[index].variant
@@ -41,6 +47,10 @@ class Labelled:
     def variants(self) -> list[str]:
         """One for each run."""
         return [self.variant_of(index) for index in range(len(self.runs))]
+
+    def distinct_variants(self) -> list[str]:
+        names = self.variants() if self.run_variants else map(self.variant_of, self.examples)
+        return list(dict.fromkeys(names))
 
     def case_of(self, index: int) -> Case:
         run = self.runs[index]

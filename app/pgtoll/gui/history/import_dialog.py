@@ -182,14 +182,15 @@ class ImportDialog(Dialog):
         variants = {
             name
             for file, run in chosen
-            for name in (file.variants() if run is None else [file.variant_of(run)])
+            for name in (file.distinct_variants() if run is None else [file.variant_of(run)])
         }
         self.variant.setEnabled(
             any(run is not None or len(file.own_variants) == 1 for file, run in chosen)
         )
         self.variant.setPlaceholderText("Several" if len(variants) > 1 else "")
-        self.case.setEnabled(any(not run.names_its_case for file in files for run in file.runs))
-        self.time.setEnabled(any(run.started_at is None for file in files for run in file.runs))
+        examples = [run for file in files for run in file.examples.values()]
+        self.case.setEnabled(any(not run.names_its_case for run in examples))
+        self.time.setEnabled(any(run.started_at is None for run in examples))
         for edit, hint in ((self.case, "Optional"), (self.time, "Optional: YYYY-MM-DD HH:MM")):
             edit.setPlaceholderText(hint if edit.isEnabled() else "From the file" if files else "")
         times = {time_text(file.started_at) if file.started_at else "" for file in files}
@@ -282,6 +283,13 @@ class ImportDialog(Dialog):
     def reject(self) -> None:
         if not self._is_storing:
             super().reject()
+
+    def done(self, result: int) -> None:
+        # The files may be large, and the dialog itself is freed only by a full collection.
+        self._settle.stop()
+        self.preview.clear()
+        self._files = []
+        super().done(result)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         widgets.accept_as_copy(event)

@@ -49,10 +49,10 @@ def _file_cells(file: Labelled) -> tuple[str, ...]:
         return name, "", "", "", "", found.error or ""
     if len(file.runs) == 1:
         return name, *_run_cells(file, 0)[1:]
-    cases = list(dict.fromkeys(file.case_of(index).key for index in range(len(file.runs))))
+    cases = list(dict.fromkeys(file.case_of(index).key for index in file.examples))
     return (
         name,
-        listed(file.variants(), 3),
+        listed(file.distinct_variants(), 3),
         cases[0] if len(cases) == 1 else count_text(len(cases), "case"),
         count_text(len(file.runs), "run"),
         time_text(file.started_at) if file.started_at else "",
@@ -64,7 +64,7 @@ def _positions_shown(file: Labelled) -> list[int]:
     """The first runs, and one of every variant, so that each can be renamed."""
     if len(file.runs) < 2:
         return []
-    firsts = {run.variant: index for index, run in reversed(list(enumerate(file.runs)))}
+    firsts = {run.variant: index for index, run in reversed(file.examples.items())}
     shown = {*range(min(len(file.runs), _MOST_RUNS_SHOWN)), *firsts.values()}
     return sorted(shown)[: 2 * _MOST_RUNS_SHOWN]
 
@@ -87,7 +87,7 @@ class Preview(QTreeWidget):
             item = controls.add_row(self, _file_cells(file))
             item.setData(0, _POSITION, [number, None])
             item.setToolTip(0, widgets.tooltip(file.found.name))
-            statuses = {run.result.status for run in file.runs} - {"completed"}
+            statuses = {run.result.status for run in file.examples.values()} - {"completed"}
             status = "failed" if file.found.error else "interrupted" if statuses else "completed"
             item.setIcon(0, controls.status_icon(status))
             for index in _positions_shown(file):
