@@ -43,7 +43,10 @@ class Frame:
 
 
 def short_name(run: Run) -> str:
-    return str(run.case.parameters.get("query") or run.case.key.rpartition(" ")[2])
+    """What tells a run from those beside it."""
+    parameters, key = run.case.parameters, run.case.key
+    name = parameters.get("query") or parameters.get("part")
+    return str(name or (key if "recipe" in parameters else key.rpartition(" ")[2]))
 
 
 def _beside(own: list[Run], every: list[Run]) -> list[Run]:

@@ -25,6 +25,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
         standard = {side: NumberAxis(side) for side in ("left", "bottom") if side not in axes}
         super().__init__(axisItems={**standard, **axes}, enableMenu=False)
         self.setAccessibleName(name)
+        self._zero: pg.InfiniteLine | None = None
         self.setMouseEnabled(x=True, y=False)
         self.showGrid(x=False, y=True, alpha=0.18)
         self.getPlotItem().layout.setContentsMargins(4, 10, 12, 4)
@@ -38,12 +39,19 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def set_labels(self, x_label: str, y_label: str) -> None:
         for side, text in (("bottom", x_label), ("left", y_label)):
-            self.getAxis(side).setLabel(html.escape(text))
+            # Setting even the same label lays the plot out again.
+            if (axis := self.getAxis(side)).labelText != html.escape(text):
+                axis.setLabel(html.escape(text))
 
     def start_at_zero(self) -> None:
         """Keeps zero in view while the y axis follows the data."""
-        self.addItem(pg.InfiniteLine(0, angle=0, pen=pg.mkPen(None)))
+        self._zero = pg.InfiniteLine(0, angle=0, pen=pg.mkPen(None))
+        self.addItem(self._zero)
         self.setLimits(yMin=0)
+
+    def clear_data(self) -> None:
+        for item in [each for each in self.getPlotItem().items if each is not self._zero]:
+            self.removeItem(item)
 
     def _follow_range(self) -> None:
         self.getViewBox().updateMatrix()

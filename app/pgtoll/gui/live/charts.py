@@ -89,13 +89,13 @@ class Charts(QWidget):
         for plot in (self.tps, self.latency, self.server, self.bars):
             plot.getAxis("left").setWidth(_AXIS_PX)
             plot.setMinimumHeight(80)
+            plot.start_at_zero()
         self.latency.setXLink(self.tps)
         self.reset()
 
     def reset(self) -> None:
         for plot in (self.tps, self.latency, self.server, self.bars):
-            plot.clear()
-            plot.start_at_zero()
+            plot.clear_data()
             plot.enableAutoRange(axis="y")
         self.curves, self._metrics, self._drawn_bars = {}, {}, None
         self._runs_key.clear()
@@ -112,6 +112,8 @@ class Charts(QWidget):
 
     def show_frame(self, frame: Frame) -> None:
         if frame.job is None:
+            if self.curves:
+                self.reset()
             return
         if frame.is_new_job:
             self._begin(frame)
@@ -196,8 +198,7 @@ class Charts(QWidget):
         self._drawn_bars = state
         unit = next((run.primary.unit for run in runs if run.primary), "")
         heights = [r.primary.value if r.primary and r.primary.unit == unit else 0 for r in runs]
-        self.bars.clear()
-        self.bars.start_at_zero()
+        self.bars.clear_data()
         self.bars.addItem(
             pg.BarGraphItem(
                 x=range(len(runs)), height=heights, width=0.7, brush=self._colour, pen=None

@@ -117,7 +117,6 @@ class LivePage(QWidget):
         self._resume_when_shown = resume
         self.error.clear()
         self.log.clear()
-        self.charts.reset()
         self._offer_experiments()
         self._look()
 
@@ -163,6 +162,8 @@ class LivePage(QWidget):
 
         def failed(error: PgtollError) -> None:
             self._is_looking = False
+            if self._progress is None:
+                self.charts.reset()
             self.error.fail(error)
             self._offer_experiments()
 
