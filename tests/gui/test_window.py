@@ -53,14 +53,17 @@ def test_geometry_is_remembered(user, desk):
     assert type(user.window)(desk).size().height() == size.height()
 
 
-def test_an_unexpected_error_is_logged_and_can_be_copied(user, home):
-    reporter = ErrorReporter(home)
+def test_an_unexpected_error_is_logged_and_can_be_copied_or_saved(user, home, tmp_path):
+    reporter = ErrorReporter(user.desk)
     try:
         raise ValueError("<b>odd</b>")
     except ValueError as error:
         reporter.report(ValueError, error, error.__traceback__)
     user.sees("an error that it did not expect")
     user.click("Copy")
-    for text in (QApplication.clipboard().text(), (home / "window.log").read_text()):
+    user.pick_file("Save…", tmp_path / "saved.txt")
+    user.sees("Saved to")
+    files = (home / "window.log", tmp_path / "saved.txt")
+    for text in (QApplication.clipboard().text(), *(each.read_text() for each in files)):
         assert "Traceback" in text and "ValueError: <b>odd</b>" in text
     user.click("Close")

@@ -1,6 +1,5 @@
 """Starts Qt and opens the window."""
 
-import gc
 import os
 import signal
 import sys
@@ -43,9 +42,9 @@ def run() -> int:
 
     follow_theme()
     application.styleHints().colorSchemeChanged.connect(follow_theme)
-    reporter = ErrorReporter(workspace.home)
-    sys.excepthook = reporter.report
     desk = Desk(workspace)
+    reporter = ErrorReporter(desk)
+    sys.excepthook = reporter.report
     try:
         window = Window(desk)
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -55,8 +54,6 @@ def run() -> int:
             window.showMaximized()
         else:
             window.show()
-        # What exists by now stays, so later collections need not stall the window over it.
-        gc.freeze()
         QTimer.singleShot(2000, window, lambda: desk.worker.call(window, _warm_up, bool, str))
         return application.exec()
     finally:

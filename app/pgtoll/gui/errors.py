@@ -5,13 +5,13 @@ import sys
 import time
 import traceback
 from contextlib import suppress
-from pathlib import Path
 from types import TracebackType
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QApplication
 
 from pgtoll import __version__
+from pgtoll.gui.desk import Desk
 from pgtoll.gui.text_dialog import TextDialog
 
 LOG_NAME = "window.log"
@@ -20,9 +20,10 @@ LOG_NAME = "window.log"
 class ErrorReporter(QObject):
     _met = Signal(str)
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__()
-        self._log = home / LOG_NAME
+        self._worker = desk.worker
+        self._log = desk.workspace.home / LOG_NAME
         self.dialog: TextDialog | None = None
         self._met.connect(self._show, Qt.ConnectionType.QueuedConnection)
 
@@ -47,6 +48,7 @@ class ErrorReporter(QObject):
                 "pgtoll met an error that it did not expect. Your results are safe, and running "
                 f"experiments go on. These details are also in {self._log}."
             )
-            self.dialog = TextDialog("Unexpected error", lead, details, QApplication.activeWindow())
+            parent = QApplication.activeWindow()
+            self.dialog = TextDialog(self._worker, "Unexpected error", lead, details, parent)
             self.dialog.finished.connect(lambda: setattr(self, "dialog", None))
             self.dialog.open()

@@ -6,11 +6,16 @@ from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
 from pgtoll.gui.keyboard import Dialog
 from pgtoll.gui.widgets import Notice, button, code_view, label, pick_path, row
+from pgtoll.gui.worker import Worker
+from pgtoll.services import files
 
 
 class TextDialog(Dialog):
-    def __init__(self, title: str, lead: str, text: str, parent: QWidget | None) -> None:
+    def __init__(
+        self, worker: Worker, title: str, lead: str, text: str, parent: QWidget | None
+    ) -> None:
         super().__init__(parent)
+        self._worker = worker
         self.setWindowTitle(title)
         self.resize(820, 540)
         self.finished.connect(self.deleteLater)
@@ -33,9 +38,12 @@ class TextDialog(Dialog):
         self.notice.say("Copied.", "good")
 
     def _save(self, path: str) -> None:
-        try:
-            Path(path).write_text(self.view.toPlainText(), encoding="utf-8")
-        except OSError as error:
-            self.notice.say(f"Cannot write {path}: {error.strerror}. Choose another place.", "bad")
-        else:
-            self.notice.say(f"Saved to {path}.", "good")
+        data = self.view.toPlainText().encode()
+
+        def write() -> None:
+            with files.replacing(Path(path)) as file:
+                file.write(data)
+
+        self._worker.call(
+            self, write, lambda _: self.notice.say(f"Saved to {path}.", "good"), self.notice.fail
+        )

@@ -91,9 +91,8 @@ class StartDialog(Dialog):
 
     def _show_dry_run(self) -> None:
         ticket = "\n".join(view.proposal.ticket() for view in self.views if view.proposal)
-        self.ticket = TextDialog(
-            "Dry run", "For the change ticket. Nothing was changed.", ticket, self
-        )
+        lead = "For the change ticket. Nothing was changed."
+        self.ticket = TextDialog(self._desk.worker, "Dry run", lead, ticket, self)
         self.ticket.open()
 
     def _start(self) -> None:
