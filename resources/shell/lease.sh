@@ -16,7 +16,7 @@ while [ -e armed ] && [ "$tries" -lt 3 ]; do
         pause $((left < 15 ? left : 15))
         continue
     fi
-    [ -e ending ] || { : > expired; say "The lease has expired" >> log; }
+    [ -e ending ] || { mark expired; say "The lease has expired" >> log; }
     /bin/sh ./restore.sh >> log 2>&1
     tries=$((tries + 1))
     [ ! -e armed ] || pause 60

@@ -1,6 +1,9 @@
 # Functions for making and undoing changes. They run in $here, the folder of restore.sh.
 
-say() { printf '%s %s\n' "$(date '+%F %T')" "$*"; }
+# A full disk must not keep anything from being undone. With `:`, it would end the shell.
+say() { printf '%s %s\n' "$(date '+%F %T')" "$*" || true; }
+mark() { [ -e "$1" ] || true 2>/dev/null > "$1"; }
+
 failed() { say "FAILED: $*"; failures=yes; return 1; }
 boot_id() { cat /proc/sys/kernel/random/boot_id 2>/dev/null || echo none; }
 
@@ -55,8 +58,12 @@ restore_file() {
     [ -e "pending-$1" ] || return 0
     as "$3" "cat $(quoted "$2")" > current 2>/dev/null
     if [ -s current ] && ! cmp -s current "changed-$1" && ! cmp -s current "original-$1"; then
-        replace "$2.displaced" "$3" 600 < current &&
-            say "NOTE: $2 was edited by someone else meanwhile. That version is now $2.displaced"
+        kept=$2.displaced; number=1
+        while [ -e "$kept" ] && ! cmp -s "$kept" current; do
+            number=$((number + 1)); kept=$2.displaced.$number
+        done
+        replace "$kept" "$3" 600 < current &&
+            say "NOTE: $2 was edited by someone else meanwhile. That version is now $kept"
     fi
     if [ -e "owner-$1" ]; then
         read -r owner mode < "owner-$1"
@@ -71,8 +78,9 @@ restore_file() {
 
 # quietly USER COMMAND. A server that it starts must not inherit our streams.
 quietly() {
-    as "$1" "$2" < /dev/null > said 2>&1; set -- $?
-    [ "$1" = 0 ] || tail -n 5 said >&2
+    said=said; mark said || said=/dev/null
+    as "$1" "$2" < /dev/null > "$said" 2>&1; set -- $?
+    [ "$1" = 0 ] || tail -n 5 "$said" >&2
     rm -f said; return "$1"
 }
 

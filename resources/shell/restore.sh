@@ -10,7 +10,23 @@ failures=
 # One value can depend on another: a CPU has a governor only while SMT keeps it online.
 undo_values_in_any_order() { (undo_values) > /dev/null 2>&1; undo_values; }
 
-[ "$between" ] || : > ending
+# Returns only if there is no reboot, and PostgreSQL may then have to be started again.
+reboot_into_default() {
+    boot_id >> leaving
+    if [ "$(sort -u leaving | wc -l)" -gt 2 ]; then
+        failed "the machine keeps booting the temporary entry; choose the default at its console"
+        return
+    fi
+    # The boot restarts PostgreSQL, and the lease then runs this script for the rest.
+    [ "$failures" ] || mv -f restart-wanted restart-by-boot 2>/dev/null
+    say "Rebooting into the default entry"
+    before_reboot
+    if reboot_now || is_stopping; then exit 75; fi
+    mv -f restart-by-boot restart-wanted 2>/dev/null
+    failed reboot
+}
+
+[ "$between" ] || mark ending
 undo_changes
 if [ "$between" ]; then
     [ "$between" = boots ] || undo_values_in_any_order
@@ -20,17 +36,7 @@ fi
 
 if [ -e booted ]; then
     if grep -qF "$one_shot_mark" /proc/cmdline || [ "$(cat booted)" = "$(boot_id)" ]; then
-        boot_id >> leaving
-        if [ "$(sort -u leaving | wc -l)" -gt 2 ]; then
-            failed "the machine keeps booting the temporary entry; choose the default at its console"
-            exit
-        fi
-        # The boot restarts PostgreSQL, and the lease then runs this script for the rest.
-        [ -e pending-settings ] || rm -f restart-wanted
-        say "Rebooting into the default entry"
-        before_reboot
-        reboot_now || is_stopping || { failed reboot; exit; }
-        exit 75
+        reboot_into_default
     fi
     wait_for_start_up
 fi

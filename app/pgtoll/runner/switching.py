@@ -256,7 +256,7 @@ class Switcher:
         self, change: Change, prepared: Preparation, keeper: Keeper
     ) -> None:
         """Where one variant needs a restart all get one, so that each starts equally cold."""
-        if keeper.control is None:
+        if keeper.control is None or (keeper.control.supervisor and prepared.boot_method):
             if prepared.has_postgres:
                 await self._site.wait_for_server(_SERVER_S)
             return

@@ -46,7 +46,9 @@ class Change(Frozen):
     def __add__(self, other: "Change") -> "Change":
         fields = type(self).model_fields
         both = {name: (*getattr(self, name), *getattr(other, name)) for name in fields}
-        return Change(**{name: tuple(dict.fromkeys(items)) for name, items in both.items()})
+        once = {name: tuple(dict.fromkeys(items)) for name, items in both.items()}
+        # A kernel argument can be meant twice, as `hugepages=` is after each `hugepagesz=`.
+        return Change(**once | {"arguments": both["arguments"]})
 
 
 class RefusedError(PgtollError):

@@ -1,12 +1,13 @@
 """The folder on a target that can put it back: restore.sh, the originals, and the lease."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from shlex import quote
 
 from pgtoll.hosts.detached import private_folder
-from pgtoll.hosts.shell import Shell, writing
+from pgtoll.hosts.shell import Output, Shell, writing
 from pgtoll.model.errors import PgtollError
 from pgtoll.postgres.control import PATIENCE_S, Control
 from pgtoll.switches.change import Frozen, Step
@@ -37,6 +38,11 @@ ExecStart=/bin/sh {SYSTEM_FOLDER}/lease.sh
 KillMode=process
 """
 _LEASE_GONE = 76
+# Someone else may have a folder of that name. Nothing in it must be run or removed.
+_ENTER_OWN = (
+    '[ ! -L "$here" ] && cd "$here" 2>/dev/null && [ -O . ] && '
+    '{ [ -e restore.sh ] || [ -z "$(ls -A)" ]; }'
+)
 
 
 class LeaseGoneError(PgtollError):
@@ -78,7 +84,11 @@ class Keeper(Frozen):
 
     def _prelude(self) -> str:
         functions = {"postgres_runs": [":"], "before_reboot": []}
-        if control := self.control:
+        if (control := self.control) and control.supervisor:
+            # Stopping and starting it is left to that, so it may not be up for a reload.
+            reloading = f"as {quote(control.owner)} {quote(control.signal('HUP'))} || true"
+            functions["reload_postgres"] = [reloading]
+        elif control:
             owner, user = quote(control.owner), quote(control.user)
             functions = {
                 "postgres_runs": [f"as {owner} {quote(control.signal('0'))}"],
@@ -140,14 +150,27 @@ class Keeper(Frozen):
         seconds = round(planned_s) + self.grace_s
         return f'echo "$(boot_id) $(($(clock) + {seconds}))" > "new.$$" && mv "new.$$" deadline'
 
+    async def _in_own_folder(
+        self, host: Shell, script: str, otherwise: int, timeout_s: float = 60
+    ) -> Output:
+        """`otherwise` is the exit status where the folder is absent or not pgtoll's."""
+        entering = f"here={quote(self.folder)}; {_ENTER_OWN} || exit {otherwise}\n"
+        return await (await host.as_user(self.user)).run(entering + script, timeout_s=timeout_s)
+
+    async def is_folder_taken(self, host: Shell) -> bool:
+        """Whether something that is not pgtoll's has the folder's name."""
+        is_there = not (await host.run(f"ls -d {quote(self.folder)}")).status
+        return is_there and bool((await self._in_own_folder(host, ":", 1)).status)
+
     async def set_up(self, host: Shell) -> None:
         """Ends only when the lease is seen running. It can be repeated after a lost link."""
         uid = quote(self.experiment_uid)
         lines = [
             self._prelude(),
             f"umask 077; {private_folder(self.folder)}",
+            f"""{_ENTER_OWN} || {{ echo "$here holds someone else's files" >&2; exit 1; }}""",
             # Others may look for `armed`, and can read nothing.
-            'chmod 711 "$here" && cd "$here" || exit',
+            "chmod 711 . || exit",
             f'if [ -e armed ]; then [ "$(cat armed)" = {uid} ] ||',
             '    { echo "$here holds the way back of another experiment" >&2; exit 1; }',
             "else rm -f ./*; fi",
@@ -168,13 +191,12 @@ class Keeper(Frozen):
         held += f"[ ! -e expired ] && [ ! -e ending ] || exit {_LEASE_GONE}"
         turn = "take_turn" if alone else ""
         guarded = (
-            f'{self._prelude()}umask 077; cd "$here" 2>/dev/null || exit {_LEASE_GONE}\n'
-            f"{turn}\n{held}\n"
+            f"{self._prelude()}umask 077\n{turn}\n{held}\n"
             # Just after a boot it may not have started yet.
             f"for _ in $(seq 10); do lease_runs && break; sleep 1; done\n"
             f"lease_runs || exit {_LEASE_GONE}\n({script}\n) || exit 1"
         )
-        output = await (await host.as_user(self.user)).run(guarded, timeout_s=PATIENCE_S)
+        output = await self._in_own_folder(host, guarded, _LEASE_GONE, PATIENCE_S)
         if output.status == _LEASE_GONE:
             raise LeaseGoneError(f"The lease on {host.name} has ended, and it put itself back.")
         if output.status:
@@ -190,10 +212,16 @@ class Keeper(Frozen):
         script = f"{self._renewal(planned_s)} && {{ cat in-force 2>/dev/null; true; }}"
         return (await self.run(host, script, "renew the lease", alone=False)).strip()
 
+    async def restoring_since(self, host: Shell) -> float | None:
+        """When restore.sh began, by this computer's clock, whoever ran it. None if it has not."""
+        script = "[ -e ending ] && echo $(($(date +%s) - $(date -r ending +%s)))"
+        output = await self._in_own_folder(host, script, 1)
+        return None if output.status else time.time() - int(output.text)
+
     async def restore(self, host: Shell, between: str = "") -> Outcome:
         """Runs restore.sh, which goes on if the link drops. `between` leaves the lease in place."""
         script = (
-            f"cd {quote(self.folder)} 2>/dev/null && [ -e restore.sh ] || exit 0\n"
+            "[ -e restore.sh ] || exit 0\n"
             f'[ ! -e armed ] || [ "$(cat armed)" = {quote(self.experiment_uid)} ] || exit 0\n'
             "umask 077; : >> log; before=$(wc -l < log)\n"
             f"$(command -v setsid) /bin/sh ./restore.sh {between} >> log 2>&1 &\n"
@@ -201,7 +229,7 @@ class Keeper(Frozen):
             "[ -e expired ] && echo expired\n"
             "grep ' NOTE: ' log; tail -n +$((before + 1)) log >&2; exit $status"
         )
-        output = await (await host.as_user(self.user)).run(script, timeout_s=3 * PATIENCE_S)
+        output = await self._in_own_folder(host, script, 0, 3 * PATIENCE_S)
         lines, recent = output.text.splitlines(), output.errors.splitlines()
         failures = [
             # The line before a failure is usually the command's own complaint.
@@ -217,9 +245,11 @@ class Keeper(Frozen):
         )
 
     async def remove(self, host: Shell) -> None:
-        folder = quote(self.folder)
-        shell = await host.as_user(self.user)
-        await shell.check(f"[ -e {folder}/armed ] || rm -rf -- {folder}", f"remove {self.folder}")
+        output = await self._in_own_folder(host, '[ -e armed ] || { cd / && rm -rf "$here"; }', 0)
+        if output.status:
+            raise PgtollError(
+                f"Cannot remove {self.folder} on {host.name}: {output.errors.strip()}"
+            )
 
 
 def own_folder(work_dir: str, experiment_uid: str) -> str:

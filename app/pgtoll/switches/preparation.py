@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
 from typing import Any
 
 from pgtoll.hosts.session import SudoError
@@ -214,16 +215,13 @@ class _Preparer:
         assert site.host
         whole = sum(self.changes.values(), Change(undos=kept))
         reboots = "reboot" in whole.needs
-        if control and control.supervisor and reboots:
-            control = None
         users = set(whole.users)
         if control and (reboots or "restart" in whole.needs):
             users |= {control.user, control.owner}
         login = await site.host.user_name()
         if control and control.unit and login != control.owner and not site.target.system_user:
-            users.add(
-                "root"
-            )  # It was needed to see the data folder, and its lease outlasts a boot.
+            # It was needed to see the data folder, and its lease outlasts a boot.
+            users.add("root")
         # Root only where one lesser user cannot do it all.
         user = users.pop() if len(users) == 1 and login != "root" else "root"
         shell = await site.host.as_user(user)
@@ -233,7 +231,7 @@ class _Preparer:
             and await site.boot_id() != boot.this_computers_boot_id()
             and not (await shell.run("[ -d /run/systemd/system ]")).status
         )
-        return Keeper(
+        keeper = Keeper(
             folder=SYSTEM_FOLDER if by_systemd else own_folder(site.target.work_dir, uid),
             experiment_uid=uid,
             user=user,
@@ -242,3 +240,12 @@ class _Preparer:
             undos=whole.undos,
             control=control,
         )
+        is_work_dir = PurePosixPath(site.target.work_dir).is_relative_to(keeper.folder)
+        if is_work_dir or await keeper.is_folder_taken(site.host):
+            raise RefusedError(
+                "lease-folder",
+                f"{keeper.folder} on {site.target.name} is in use for something else. pgtoll keeps "
+                "the way back there, and removes that folder afterwards.",
+                "Move what is there, and do not use it as the target's work folder.",
+            )
+        return keeper
