@@ -6,9 +6,10 @@ import pytest
 
 from pgtoll.hosts import resources
 from pgtoll.hosts.probe import probe_tree
+from pgtoll.model.snapshot import Vulnerability
 from pgtoll.services import adaptation, plans, targets
 from pgtoll.switches import kinds as switches
-from pgtoll.switches import profiles
+from pgtoll.switches import profiles, verification
 from support.basics import shared_data
 from support.workloads import plan_of
 
@@ -24,7 +25,7 @@ def snapshot_of(name):
 def adapt(bench, monkeypatch):
     """To the real server, as if it were on a captured machine."""
 
-    def adapting(preset, snapshot, free_bytes=2**50):
+    def adapting(plan, snapshot, free_bytes=2**50):
         async def seen(_):
             return snapshot
 
@@ -33,7 +34,8 @@ def adapt(bench, monkeypatch):
 
         async def run():
             async with targets.site(bench.workspace, bench.target) as site:
-                return await adaptation.adapted(site, plans.presets()[preset])
+                document = plans.presets()[plan] if isinstance(plan, str) else plan
+                return await adaptation.adapted(site, document)
 
         monkeypatch.setattr("pgtoll.postgres.site.probe_host", seen)
         monkeypatch.setattr(resources, "free_bytes", free)
@@ -76,6 +78,45 @@ def test_variants_that_can_show_nothing_are_left_out(adapt):
     plan, result = adapt("quick-check", snapshot_of("amd-epyc-7451"))
     assert [finding.name for finding in result.findings] == ["nothing-to-compare"]
     assert not switches.reboot_count(plan)
+
+
+def with_lines(snapshot, **texts):
+    lines = {file: Vulnerability(state="mitigated", text=text) for file, text in texts.items()}
+    return snapshot.model_copy(update={"vulnerabilities": snapshot.vulnerabilities | lines})
+
+
+def test_ibrs_and_ibpb_are_measured_apart_where_they_can_be_switched(adapt):
+    def left_out(snapshot):
+        preset = plans.presets()["one-at-a-time-short"]
+        fixed = [each for each in preset["variants"] if each["profile"] != "only-each"]
+        plan = plan_of({}, variants=fixed, adapt=True)
+        return " ".join(adapt(plan, snapshot)[1].notes)
+
+    before_retbleed = snapshot_of(WITH_PCID)
+    patched = with_lines(before_retbleed, retbleed="Mitigation: IBRS")
+    assert left_out(patched) == ""
+    assert "“only IBRS”. This kernel does not offer spectre_v2=ibrs." in left_out(before_retbleed)
+    assert "“only IBRS”. This CPU shows no IBRS" in left_out(snapshot_of("amd-epyc-7451"))
+    amd = patched.model_copy(update={"cpu": patched.cpu.model_copy(update={"model": "AMD EPYC"})})
+    assert "only on Intel" in left_out(amd) and "IBPB" not in left_out(amd)
+    rhel_7 = left_out(with_lines(patched, spectre_v2="Mitigation: IBRS (kernel), IBPB"))
+    assert "does not offer spectre_v2=ibrs" in rhel_7 and "offer spectre_v2_user=on" in rhel_7
+
+    for name, line in (
+        ("only-ibrs", "Mitigation: IBRS; IBPB: disabled; STIBP: disabled; RSB filling"),
+        ("ibpb-always", "Mitigation: Retpolines; IBPB: always-on; IBRS_FW; STIBP: forced"),
+    ):
+        arguments = profiles.resolve(name, patched).arguments
+        own = [word for word in arguments if word.startswith(("spectre_v2", "spectre_bhi"))]
+        assert {"nopti", "retbleed=off"} <= set(arguments)
+        assert verification.failures(own, patched, patched)
+        assert not verification.failures(own, patched, with_lines(patched, spectre_v2=line))
+
+
+def test_it_says_when_the_baseline_is_left_out(adapt):
+    variants = [{"name": "no PTI", "profile": "all-but-pti"}, {"name": "a"}, {"name": "b"}]
+    _, result = adapt(plan_of({}, variants=variants, adapt=True), snapshot_of("amd-epyc-7451"))
+    assert result.notes[-1] == "The baseline is “a” instead."
 
 
 def test_sizes_that_do_not_fit_the_disk_are_left_out(adapt):

@@ -40,6 +40,10 @@ class FixedProfile(_Entry):
     """Every active mitigation but these is switched off."""
     needs_flag: str | None = None
     needs_smt: bool = False
+    needs_maker: str = ""
+    """A word of the CPU's model."""
+    needs_lines: dict[str, str] = {}
+    """By sysfs file, a pattern which shows that the kernel knows the arguments."""
 
 
 class Check(_Entry):

@@ -80,6 +80,8 @@ async def _adapt_variants(site: Site, result: Adapted) -> None:
         message = f"On {site.target.name} this plan has nothing to compare. {' '.join(left_out)}"
         remedy = "Choose another target, or override this to measure the server as it is."
         result.findings.append(Finding("nothing-to-compare", "block", message, remedy))
+    elif kept and kept[0] is not tables[0]:
+        result.notes.append(f"The baseline is “{kept[0]['name']}” instead.")
     _keep(result.document, "variants", kept)
 
 

@@ -127,6 +127,11 @@ def _fixed(name: str, fixed: FixedProfile, snapshot: Snapshot) -> Profile:
         reasons.append(f"This CPU shows no {fixed.needs_flag.upper()} to begin with.")
     if fixed.needs_smt and not snapshot.cpu.smt_active:
         reasons.append("SMT is not active on this machine.")
+    if fixed.needs_maker not in (snapshot.cpu.model or ""):
+        reasons.append(f"Linux offers it only on {fixed.needs_maker} CPUs.")
+    for file, pattern in fixed.needs_lines.items():
+        if not ((entry := snapshot.vulnerabilities.get(file)) and re.search(pattern, entry.text)):
+            reasons.append(f"This kernel does not offer {arguments[0]}.")
     if fixed.only:
         arguments += _off_arguments([each for each in live if each not in fixed.only], snapshot)
         live = [each for each in live if each in fixed.only]
