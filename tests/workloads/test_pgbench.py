@@ -115,6 +115,23 @@ def test_sizes_by_meaning_are_shown_and_hold_for_every_variant(bench):
     assert not bench.findings(plan)["size"].overridable
 
 
+def test_what_fits_ram_under_a_cap_allows_for_the_addresses_of_devices(
+    bench, tmp_path, monkeypatch
+):
+    ranges = [(0, 2, "System RAM"), (2, 3, "Reserved"), (4, 64, "System RAM")]
+    for number, (from_gib, to_gib, kind) in enumerate(ranges):
+        (folder := tmp_path / "map" / str(number)).mkdir(parents=True)
+        texts = {"start": hex(from_gib * GIB), "end": hex(to_gib * GIB - 1), "type": kind}
+        for name, text in texts.items():
+            (folder / name).write_text(f"{text}\n")
+    monkeypatch.setattr(sizes, "_FIRMWARE_MAP", str(tmp_path / "map"))
+    capped = {"name": "capped", "kernel_args": "mem=4G", "settings": {"shared_buffers": "512MB"}}
+
+    (spec,) = bench.propose(plan_of({"scale": "fits-ram"}, variants=[capped])).specs
+
+    assert spec.parameters["scale"] == 68 and " 2 GiB of RAM" in spec.parameters["sized"]
+
+
 @pytest.mark.parametrize("buffers_gib, memory_gib", [(0.125, 1), (0.125, 512), (16, 64), (2, 7.7)])
 def test_each_size_has_its_meaning(buffers_gib, memory_gib):
     buffers, memory = buffers_gib * GIB, memory_gib * GIB

@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from shlex import quote
 
 from pgtoll.formats import cmdline
+from pgtoll.hosts.shell import Shell
 from pgtoll.model.plan import Variant
 from pgtoll.model.units import size_text
 from pgtoll.postgres.site import Site
@@ -29,6 +31,11 @@ _MEMORY = """
 while read -r name kib _; do [ "$name" = MemTotal: ] && echo $((kib * 1024)); done < /proc/meminfo
 cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes
 """
+# Unlike /proc/iomem it needs no root. Only x86 has it.
+_FIRMWARE_MAP = "/sys/firmware/memmap"
+_RANGES = """
+for each in *; do grep -qs 'System RAM' "$each/type" && cat "$each/start" "$each/end"; done
+"""
 
 
 @dataclass(frozen=True)
@@ -43,11 +50,23 @@ class Room:
 async def room_of(site: Site, variants: Sequence[Variant]) -> Room:
     ((blocks, block_bytes),) = await (await site.server()).query(_BUFFERS)
     buffers = [_buffers_bytes(each, block_bytes) or blocks * block_bytes for each in variants]
-    limits = []
+    memory = []
     if site.host and await database_is_on_host(site):
-        limits = [int(n) for n in (await site.host.run(_MEMORY)).text.split() if n.isdecimal()]
-    memory = [min(*limits, _cap_bytes(each) or limits[0]) for each in variants] if limits else []
+        memory = await _memory_bytes(site.host, variants)
     return Room(tuple(buffers), tuple(memory))
+
+
+async def _memory_bytes(host: Shell, variants: Sequence[Variant]) -> list[int]:
+    limits = [int(n) for n in (await host.run(_MEMORY)).text.split() if n.isdecimal()]
+    if not limits:
+        return []
+    caps = [_cap_bytes(each) for each in variants]
+    if any(caps):
+        # On x86, mem= is the highest address, and devices take up to half of those below 4 GB.
+        listed = (await host.run(f"cd {quote(_FIRMWARE_MAP)} && {{ {_RANGES} }}")).text
+        ranges = [(int(a, 16), int(b, 16) + 1) for a, b in re.findall(r"(0x\w+)\n(0x\w+)", listed)]
+        caps = [cap and (sum(max(min(b, cap) - a, 0) for a, b in ranges) or cap) for cap in caps]
+    return [min(*limits, cap or limits[0]) for cap in caps]
 
 
 def _buffers_bytes(variant: Variant, block_bytes: int) -> int | None:
