@@ -140,6 +140,17 @@ def test_a_falling_trend_and_failed_transactions(bench, postgres, shop):
     assert failing.details["failed_transactions"] and warns(failing, "transactions failed")
 
 
+@pytest.mark.slow
+def test_a_rising_trend_and_percentiles_that_rest_on_few(bench):
+    hastening = "SELECT pg_sleep(0.2 - extract(epoch FROM now() - backend_start) / 80) "
+    hastening += "FROM pg_stat_activity WHERE pid = pg_backend_pid()"
+    load = {"script": own_script(hastening), "clients": 8, "duration_s": 10}
+    (rising,) = bench.run(plan_of(load))
+
+    assert warns(rising, "Throughput rose by") and warns(rising, "longer warm-up")
+    assert rising.details["logged_transactions"] < 100 and warns(rising, "The percentiles")
+
+
 def test_trends_are_told_from_noise_and_dips():
     noise = random.Random(1)
     flat = [[noise.gauss(100, 15) for _ in range(60)] for _ in range(500)]

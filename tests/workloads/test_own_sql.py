@@ -66,9 +66,10 @@ def test_a_file_that_resets_its_session_stays_read_only_and_keeps_its_timeout(be
         resetting="-- afresh\nreset all;\nSELECT pg_sleep(1)",
         connecting="\\c\nINSERT INTO visits VALUES ('')",
     )
-    runs = bench.run(plan_of(workload, own_sql(plain="SELECT 1")))
+    runs = bench.run(plan_of(workload, own_sql(lax="\\set ON_ERROR_STOP off\nSELECT x; SELECT 1")))
     assert [run.status for run in runs] == ["failed", "timed_out", "failed", "completed"]
     assert warns(runs[0], "set may_write") and warns(runs[2], "set may_write")
+    assert warns(runs[3], "went on after a complaint")
 
 
 def test_results_come_live_outlast_a_lost_link_and_stop_cancels(bench, postgres, proxy):
