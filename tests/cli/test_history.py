@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from pgtoll.cli.common import print_table
 from support.imports import pgbench_output
 
 RUN_KEYS = {
@@ -90,3 +91,10 @@ def test_schedule(cli, schedulers):
     ]
     assert cli.json("schedule", "remove", *where) == listed
     assert schedulers.table.read_text() == ""
+
+
+def test_a_long_table_has_a_line_for_each_row_with_its_columns_in_line(capsys):
+    print_table(("Name", "n"), [("名前", 0), ("two\nlines", None), *[("a", 1)] * 600])
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:4] == ["Name       n", "名前       0", "two lines", "a          1"]
+    assert len(lines) == 603

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_REGRESSION = 3
+_MOST_FOLDED_ROWS = 500
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Answer the confirmations with yes.")]
@@ -44,13 +45,30 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     from rich.table import Table
     from rich.text import Text
 
+    texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
+    if len(texts) > _MOST_FOLDED_ROWS:
+        _print_columns([headings, *texts])
+        return
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(Text(heading), overflow="fold")
-    for row in rows:
+    for row in texts:
         # Text, so that brackets in users' names are not read as markup.
-        table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
+        table.add_row(*map(Text, row))
     Console(width=None if sys.stdout.isatty() else 500).print(table)
+
+
+def _print_columns(rows: Sequence[Sequence[str]]) -> None:
+    """Folds no cell to the terminal's width, which takes rich half a millisecond a row."""
+    from rich.cells import cell_len
+
+    columns = []
+    for column in zip(*rows, strict=True):
+        flat = {cell: " ".join(cell.split()) for cell in set(column)}
+        width = max(map(cell_len, flat.values()))
+        padded = {cell: text + " " * (width - cell_len(text)) for cell, text in flat.items()}
+        columns.append(map(padded.__getitem__, column))
+    print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
 
 
 def confirm(question: str, yes: bool) -> None:
