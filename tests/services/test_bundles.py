@@ -107,3 +107,17 @@ def test_another_archive_is_refused(path, member, content, message):
 def test_a_place_that_cannot_be_written_is_named(workspace, tmp_path):
     with pytest.raises(InputError, match=r"Cannot write .*absent"):
         bundles.write(workspace, Results(workspace).id, tmp_path / "absent" / "a.pgtoll")
+
+
+def test_hiding_secrets_never_makes_two_variants_one(workspace, elsewhere, path):
+    def bundled(*variants):
+        results = Results(workspace, variants=variants)
+        for variant in variants:
+            results.run(variant, 1, tps(1))
+        bundles.write(workspace, results.id, path)
+        return add(elsewhere, path).experiment.variants
+
+    harmless = ("password_encryption=md5", "password_encryption=scram-sha-256")
+    assert bundled(*harmless) == harmless
+    with pytest.raises(InputError, match="2 names would all read “token=\\(hidden\\)”"):
+        bundled("token=short", "token=long")

@@ -229,3 +229,12 @@ def test_text_far_longer_than_a_page_fits_in_a_pdf(workspace, export):
     more = {"script": "x" * 900 + "\necho\n" * 150, "seen": snapshot(settings=settings)}
     text = text_of(export(plain(workspace, "n" * 500, ("v" * 700, "w " * 350), **more), "a.pdf"))
     assert "setting_399" in text
+
+
+@pytest.mark.parametrize("extension", [".html", ".json"])
+def test_a_password_in_the_users_own_commands_stays_at_home(workspace, export, extension):
+    fields = {"plan_toml": 'command = "PGPASSWORD=hunter2 psql"', "notes": "db://me:hunter2@db1"}
+    script = "psql -c \"ALTER ROLE app PASSWORD 'hunter2'\""
+    text = text_of(export(plain(workspace, fields=fields, script=script), f"a{extension}"))
+    assert "PGPASSWORD=(hidden) psql" in text
+    assert "hunter2" not in text

@@ -7,15 +7,16 @@ that it does not know, so the version rises only when an old reader would misrea
 import io
 import json
 import math
-import re
 import zipfile
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 from typing import IO, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from pgtoll.formats.imported import SIZE_LIMIT_BYTES
+from pgtoll.formats.secrets import scrubbed, without_secrets
 from pgtoll.formats.text import FormatError
 from pgtoll.model.experiment import ExperimentStatus, Level
 from pgtoll.model.job import JobSpec, JobStatus
@@ -26,14 +27,6 @@ from pgtoll.model.units import size_text
 VERSION = 1
 UNPACKED_LIMIT_BYTES = 2 * SIZE_LIMIT_BYTES
 _DOCUMENT = "bundle.json"
-_HIDDEN = "(hidden)"
-_SECRETS = (
-    r"""(?i)((?:password|passwd|passphrase|secret|token|api_?key)\w*\s*=\s*)"""
-    r"""(?:'[^'\n]*'|\\"[^"\n]*\\"|[^\s'"&\\$][^\s'"&\\]*)""",
-    r"""(?i)((?:password|passwd|passphrase|secret|token|api_?key)\w*\s*=\s*")[^"\n$]+(?=")""",
-    r"""(://[^\s:/@]+:)[^\s/]+(?=@)""",
-)
-_SECRET_NAME = re.compile("password$|passphrase$|secret|token$", re.IGNORECASE)
 
 Whole = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 Time = Annotated[float, Field(ge=0, lt=1e11)]
@@ -128,38 +121,25 @@ class Bundle:
     members: dict[str, bytes]
 
 
-def without_secrets(text: str) -> str:
-    """Hides passwords in connection strings, URIs, and assignments such as PGPASSWORD=x."""
-    for pattern in _SECRETS:
-        text = re.sub(pattern, _hide, text)
-    return text
-
-
-def _hide(found: re.Match[str]) -> str:
-    # The quotes stay, so that a plan is still TOML.
-    value = found[0][len(found[1]) :]
-    quote = next((quote for quote in ("'", '\\"') if value.startswith(quote)), "")
-    return f"{found[1]}{quote}{_HIDDEN}{quote}"
-
-
-def _scrubbed(value: Any, name: str = "") -> Any:
-    if isinstance(value, str):
-        return _HIDDEN if value and _SECRET_NAME.search(name) else without_secrets(value)
-    if isinstance(value, dict):
-        return {
-            key: inner if key in ("samples", "metrics", "outputs") else _scrubbed(inner, key)
-            for key, inner in value.items()
-        }
-    return [_scrubbed(inner) for inner in value] if isinstance(value, list) else value
-
-
 def _scrubbed_bytes(data: bytes) -> bytes:
     # Latin-1 maps every byte to itself, so all but the secrets stays as it was.
     return without_secrets(data.decode("latin-1")).encode("latin-1")
 
 
+def _check_names(document: Document) -> None:
+    cases = {run.case.key for job in document.jobs for run in job.runs}
+    for names in (set(document.experiment.variants), cases):
+        for hidden, count in Counter(map(without_secrets, names)).items():
+            if count > 1:
+                raise FormatError(
+                    f"Without what looks like a secret, {count} names would all read “{hidden}”, "
+                    "and their runs would be pooled. Export the runs as CSV instead."
+                )
+
+
 def write(bundle: Bundle, file: IO[bytes]) -> None:
-    document = json.dumps(_scrubbed(bundle.document.model_dump(mode="json")), separators=(",", ":"))
+    _check_names(bundle.document)
+    document = json.dumps(scrubbed(bundle.document.model_dump(mode="json")), separators=(",", ":"))
     _check_size(len(document) + sum(map(len, bundle.members.values())))
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_DOCUMENT, document)

@@ -1,5 +1,6 @@
 """What a report says, in order."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pgtoll import __version__
@@ -8,6 +9,7 @@ from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.charts.views import KINDS, View
 from pgtoll.analysis.compared import Comparison, Side
 from pgtoll.analysis.conditions import Conditions
+from pgtoll.formats.secrets import without_secrets
 from pgtoll.model.job import Job
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.units import count_text, time_text
@@ -36,17 +38,15 @@ def blocks(
     if comparison.pairs:
         yield Heading("What differed between the sides")
         if conditions.changes:
-            yield Table(
-                wording.CHANGE_HEADINGS,
-                [change.cells for change in conditions.changes],
-                grouped=True,
-            )
+            yield Table(wording.CHANGE_HEADINGS, _changes(comparison, conditions), grouped=True)
         if not conditions.changes or not conditions.snapshots:
             yield Paragraph(conditions.summary)
     if rows := (*comparison.summaries, *comparison.rows):
         yield Heading("Results")
         cells = [wording.cells(comparison, row) for row in rows]
         yield Table(wording.HEADINGS, cells, wording.NUMBER_COLUMNS, grouped=True)
+        if notes := wording.table_notes(comparison):
+            yield Paragraph(" ".join(notes), "muted")
     if splits := cpu_time.splits(comparison):
         yield Heading("CPU time per transaction")
         yield Paragraph(cpu_time.EXPLANATION)
@@ -57,18 +57,35 @@ def blocks(
             grouped=True,
         )
     if demand and (found := capacity.headrooms(comparison, demand)):
-        yield Heading(capacity.QUESTION)
-        yield Paragraph(found[0].text, "answer")
-        yield Paragraph(f"{demand.text()} {capacity.ASSUMPTION}")
-        yield Table(
-            capacity.HEADINGS, [each.cells for each in found], capacity.NUMBER_COLUMNS, grouped=True
-        )
+        yield from _hardware(found, demand)
     yield from _more_charts(views[1:])
     yield Heading("Method")
     yield from map(Paragraph, wording.method(comparison))
     yield from _environment(comparison, conditions)
     yield from _commands(conditions)
     yield from _plans(comparison)
+
+
+def _changes(comparison: Comparison, conditions: Conditions) -> list[Sequence[str]]:
+    """What all of several variants have in common is said once."""
+    rows = [change.cells for change in conditions.changes]
+    counts = Counter(row[1:] for row in rows)
+    common = [rest for rest, count in counts.items() if count == len(comparison.pairs) > 1]
+    own = (row for row in rows if row[1:] not in common)
+    return [*(("Each one", *rest) for rest in common), *own]
+
+
+def _hardware(found: Sequence[capacity.Headroom], demand: capacity.Demand) -> Iterator[Block]:
+    yield Heading(capacity.QUESTION)
+    yield Paragraph(capacity.answer(found), "answer")
+    yield Paragraph(f"{demand.text()} {capacity.ASSUMPTION}")
+    # The variant is what one decides on, so its cases stand together under it.
+    of_variant: dict[str, list[Sequence[str]]] = {}
+    for case, variant, *rest in (each.cells for each in found):
+        of_variant.setdefault(variant, []).append((variant, case, *rest))
+    case, variant, *rest = capacity.HEADINGS
+    rows = [row for own in of_variant.values() for row in own]
+    yield Table((variant, case, *rest), rows, capacity.NUMBER_COLUMNS, grouped=True)
 
 
 def _opening_first(views: Sequence[View]) -> Sequence[View]:
@@ -125,7 +142,7 @@ def _environment(comparison: Comparison, conditions: Conditions) -> Iterator[Blo
         if each.overrides:
             yield Paragraph(f"Preflight findings overridden: {', '.join(each.overrides)}.")
         if each.notes:
-            yield Paragraph(f"Notes on “{each.name}”: {each.notes}")
+            yield Paragraph(f"Notes on “{each.name}”: {without_secrets(each.notes)}")
     alike: dict[str, list[Side]] = {}
     for side, snapshot in conditions.snapshots.items():
         alike.setdefault(snapshot.model_dump_json(), []).append(side)
@@ -164,7 +181,8 @@ def _snapshot(snapshot: Snapshot, first: Snapshot | None) -> Iterator[Block]:
     is_alike = first and first.vulnerabilities == snapshot.vulnerabilities
     if first:
         flaws_too = ", mitigation state included" if is_alike else ""
-        yield Paragraph(f"As the first above{flaws_too}, except as follows.", "muted")
+        rest = ", except as follows" if facts or not is_alike else ""
+        yield Paragraph(f"As the first above{flaws_too}{rest}.", "muted")
     if facts:
         yield Table(("Fact", "Value"), list(facts.items()))
     if not is_alike:
@@ -197,7 +215,7 @@ def _commands(conditions: Conditions) -> Iterator[Block]:
         is_all = len(sides) == len(conditions.jobs) > 2
         names = "every variant" if is_all else listed((f"“{side.name}”" for side in sides), 8)
         caption = f"Script {number}, run by {count_text(len(uses), 'job')} of {names}"
-        lines = script.strip("\n").split("\n")
+        lines = without_secrets(script).strip("\n").split("\n")
         if found := _nearly_the_same(lines, whole):
             other, changed = found
             which = listed((index + 1 for index in changed), len(changed))
@@ -232,4 +250,4 @@ def _plans(comparison: Comparison) -> Iterator[Block]:
     for plan, ids in plans.items():
         if len(plans) > 1:
             yield Paragraph(f"Of {listed(ids, 20)}:", "muted")
-        yield Code(plan.strip("\n"))
+        yield Code(without_secrets(plan).strip("\n"))

@@ -11,6 +11,7 @@ from pgtoll.analysis.capacity import Demand
 from pgtoll.analysis.charts.chart import Chart
 from pgtoll.analysis.charts.curves import zoomed
 from pgtoll.analysis.charts.views import KINDS, View
+from pgtoll.formats.secrets import without_secrets
 from pgtoll.model.errors import InputError
 from pgtoll.reports import contents, spreadsheet
 from pgtoll.reports.blocks import Report
@@ -132,7 +133,7 @@ def _document(opened: Opened, demand: Demand | None) -> dict[str, Any]:
                 "target": each.target,
                 "time": history.iso_time(each.created_at),
                 "seed": each.seed,
-                "plan": each.plan_toml,
+                "plan": each.plan_toml and without_secrets(each.plan_toml),
             }
             for each in comparison.experiments
         ],
