@@ -1,6 +1,6 @@
 import pytest
 
-from pgtoll.analysis.capacity import Demand, headrooms
+from pgtoll.analysis.capacity import Demand, answer, headrooms
 from pgtoll.formats.pgbench_case import pgbench_case
 from pgtoll.model.errors import InputError
 from pgtoll.model.run import Figure
@@ -70,3 +70,13 @@ def test_a_candidate_machine_is_told_in_absolute_terms(workspace):
 def test_impossible_figures_are_refused(values):
     with pytest.raises(InputError, match="percentage"):
         Demand(*values)
+
+
+def test_the_worst_of_several_cases_is_called_that(workspace):
+    results = Results(workspace)
+    for clients, after in ((1, BEFORE), (2, AFTER), (4, BEFORE)):
+        case = pgbench_case("select-only", 1, clients)
+        results.rounds("off", BEFORE, case=case).rounds("pti", after, case=case)
+    found = headrooms(compare(workspace, [results.id]).comparison, Demand(70, 0, 80))
+    assert answer(found).endswith("the most pressing of its 3 cases: 1 too small, 2 enough.")
+    assert answer(found[:1]) == found[0].text

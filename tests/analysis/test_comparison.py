@@ -188,3 +188,9 @@ def test_groups_are_the_geometric_means_of_their_cases():
 def test_short_names_drop_only_what_all_share(keys, shared, rest):
     found, names = short_names([Case(key) for key in keys])
     assert (found, list(names.values())) == (shared, rest)
+
+
+def test_among_several_variants_a_rows_warning_names_its_own():
+    sides = [side("a", STEADY), side("b", scaled(0.9)), side("c", scaled(0.9)[:4])]
+    (warning,) = wording.all_warnings(compare_sides(sides))
+    assert warning.endswith(", under “c”: Left out for lacking one side: 1 round.")

@@ -245,6 +245,6 @@ def test_measured_noise_tells_what_a_plan_can_detect(workspace):
     text = noise.detectable_change(workspace, "db1", 10, margin_percent=1)
     # At 2% noise, ten rounds find a change of 3%.
     assert float(text.split("about ")[1].split("%")[0]) == pytest.approx(2.9, abs=0.4)
-    assert "A change of 1% needs" in text
+    assert "To detect a change the size of the 1% margin" in text
     assert "run the preset" in noise.detectable_change(workspace, "another", 5)
     assert "no interval" in noise.detectable_change(workspace, "db1", 1)

@@ -1,6 +1,7 @@
 """Do we need more hardware? Turns a measured change into CPU headroom."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -69,7 +70,7 @@ class Headroom:
 
 
 def _points(value: float) -> str:
-    return f"{value:.1f}".replace("-", "−") if value > -1000 else "below −1,000"
+    return f"{value:z.1f}".replace("-", "−") if value > -1000 else "below −1,000"
 
 
 def _limit(row: Row) -> str | None:
@@ -122,6 +123,16 @@ def _headroom(row: Row, by_cpu: Row | None, demand: Demand, unfinished: bool) ->
     if grown > demand.ceiling_percent and not candidate:
         text += f" Growth alone, at {grown:.0f}%, already passes the ceiling."
     return Headroom(row, outcome, basis, text, peak, left, interval)
+
+
+def answer(found: Sequence[Headroom]) -> str:
+    """The most pressing one. The worst of many cases is no typical one, so it is called that."""
+    first = found[0]
+    outcomes = Counter(each.outcome for each in found if each.row.pair == first.row.pair)
+    if outcomes.total() == 1:
+        return first.text
+    told = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+    return f"{first.text} That is the most pressing of its {outcomes.total()} cases: {told}."
 
 
 def headrooms(comparison: Comparison, demand: Demand) -> list[Headroom]:

@@ -47,7 +47,7 @@ def verdict_text(comparison: Comparison, row: Row) -> str:
     if row.small_but_real:
         return "equivalent (small but real)"
     if row.rounds_needed:
-        return f"inconclusive (needs {row.rounds_needed} {'rounds' if row.paired else 'runs'})"
+        return f"inconclusive ({row.rounds_needed} {'rounds' if row.paired else 'runs'} to settle)"
     return row.verdict
 
 
@@ -63,6 +63,19 @@ def cells(comparison: Comparison, row: Row) -> tuple[str, ...]:
         str(row.estimate.n if row.estimate else 0),
         verdict_text(comparison, row),
     )
+
+
+def table_notes(comparison: Comparison) -> list[str]:
+    """How to read the cells."""
+    notes = []
+    if comparison.summaries:
+        notes.append("Intervals are not adjusted for the number of cases; verdicts are.")
+    if any(row.rounds_needed for row in (*comparison.summaries, *comparison.rows)):
+        notes.append(
+            "“To settle” is the size of a new experiment that gives the row a verdict four times "
+            "in five, if its change and noise are as measured here."
+        )
+    return notes
 
 
 def description(comparison: Comparison, row: Row) -> str:
@@ -117,7 +130,10 @@ def sentence(comparison: Comparison, row: Row) -> str:
     if comparison.variants_alike:
         remedy = ""
     elif row.rounds_needed:
-        remedy = f"A new experiment of about {row.rounds_needed} {noun} would settle it."
+        remedy = (
+            "If the change and the noise are as measured here, a new experiment of about "
+            f"{row.rounds_needed} {noun} would settle it."
+        )
     elif row.interval is None:
         remedy = f"One measurement proves nothing; take five {noun} or more."
     elif any(run.status == "timed_out" for run in row.runs):
@@ -204,12 +220,20 @@ def answer(comparison: Comparison) -> str:
 
 
 def all_warnings(comparison: Comparison) -> list[str]:
-    """Those of the whole, then each row's once, with the cases that it concerns."""
-    cases: dict[str, list[str]] = {}
+    """Those of the whole, then each row's once, with the cases and variants that it concerns."""
+    found: dict[str, list[Row]] = {}
     for row in comparison.rows:
         for text in (text for text in row.warnings if not text.startswith(SAID_IN_FULL)):
-            cases.setdefault(text, []).append(case_text(row))
-    return [*comparison.warnings, *(f"{listed(keys, 3)}: {text}" for text, keys in cases.items())]
+            found.setdefault(text, []).append(row)
+    told = list(comparison.warnings)
+    for text, rows in found.items():
+        where = listed(map(case_text, rows), 3)
+        pair = rows[0].pair
+        names_a_side = any(f"“{side.name}”" in text for side in (pair.baseline, pair.side))
+        if len(comparison.pairs) > 1 and not names_a_side:
+            where += ", under " + listed((f"“{row.pair.side.name}”" for row in rows), 3)
+        told.append(f"{where}: {text}")
+    return told
 
 
 def method(comparison: Comparison) -> list[str]:

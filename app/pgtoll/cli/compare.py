@@ -1,8 +1,12 @@
 """The commands `compare` and `export`."""
 
+import inspect
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,50 +15,81 @@ from pgtoll.model.errors import InputError
 
 if TYPE_CHECKING:
     from pgtoll.analysis.capacity import Demand
+    from pgtoll.services.comparisons import Choice
 
 app = typer.Typer()
 
-Baseline = Annotated[
-    str | None, typer.Option(metavar="VARIANT", help="Compare with this variant, not the first.")
-]
-FigureName = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Compare this figure, such as latency_p99_ms."),
-]
-OwnBaselines = Annotated[
-    bool,
-    typer.Option("--own-baselines", help="Compare each experiment with its own baseline."),
-]
 Experiments = Annotated[
     list[str],
     typer.Argument(metavar="EXPERIMENT...", help="Ids, or names (the newest of that name)."),
 ]
-Cases = Annotated[
-    str, typer.Option("--case", metavar="WORDS", help="Only cases whose names hold these words.")
-]
-Margin = Annotated[
-    float | None, typer.Option(metavar="PERCENT", help="A smaller change counts as equivalent.")
-]
-PeakCpu = Annotated[
-    float | None,
-    typer.Option(metavar="PERCENT", help="Today's peak CPU use. Adds the headroom left."),
-]
-Growth = Annotated[
-    float | None, typer.Option(metavar="PERCENT", help="Growth in load to allow for (0).")
-]
-Ceiling = Annotated[
-    float | None, typer.Option(metavar="PERCENT", help="The highest CPU use you accept (80).")
-]
 
 
-def _demand(peak: float | None, growth: float | None, ceiling: float | None) -> "Demand | None":
-    from pgtoll.analysis.capacity import Demand
+@dataclass(frozen=True)
+class Comparing:
+    """The options that both commands take."""
 
-    if peak is not None:
-        return Demand(peak, growth or 0, Demand.ceiling_percent if ceiling is None else ceiling)
-    if growth is not None or ceiling is not None:
-        raise InputError("--growth and --ceiling need today's peak CPU use. Add --peak-cpu.")
-    return None
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="VARIANT", help="Compare with this variant, not the first."),
+    ] = None
+    figure: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Compare this figure, such as latency_p99_ms."),
+    ] = None
+    own_baselines: Annotated[
+        bool,
+        typer.Option("--own-baselines", help="Compare each experiment with its own baseline."),
+    ] = False
+    case: Annotated[
+        str,
+        typer.Option("--case", metavar="WORDS", help="Only cases whose names hold these words."),
+    ] = ""
+    margin: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="A smaller change counts as equivalent.")
+    ] = None
+    peak_cpu: Annotated[
+        float | None,
+        typer.Option(metavar="PERCENT", help="Today's peak CPU use. Adds the headroom left."),
+    ] = None
+    growth: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="Growth in load to allow for (0).")
+    ] = None
+    ceiling: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="The highest CPU use you accept (80).")
+    ] = None
+
+    def choice(self, hide_names: bool = False) -> "Choice":
+        from pgtoll.services.comparisons import Choice
+
+        return Choice(
+            self.baseline, self.figure, self.own_baselines, self.margin, self.case, hide_names
+        )
+
+    def demand(self) -> "Demand | None":
+        from pgtoll.analysis.capacity import Demand
+
+        if self.peak_cpu is not None:
+            ceiling = Demand.ceiling_percent if self.ceiling is None else self.ceiling
+            return Demand(self.peak_cpu, self.growth or 0, ceiling)
+        if self.growth is not None or self.ceiling is not None:
+            raise InputError("--growth and --ceiling need today's peak CPU use. Add --peak-cpu.")
+        return None
+
+
+def _comparing(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so it is shown the fields in place of the first parameter."""
+    shared = inspect.signature(Comparing).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        command(Comparing(**{name: given.pop(name) for name in shared}), **given)
+
+    every = [*own, *shared.values()]
+    call.__annotations__ = {each.name: each.annotation for each in every}
+    vars(call)["__signature__"] = inspect.Signature(every)
+    return call
 
 
 def _size_px(text: str) -> tuple[int, int | None]:
@@ -64,25 +99,14 @@ def _size_px(text: str) -> tuple[int, int | None]:
 
 
 @app.command()
-def compare(
-    experiments: Experiments,
-    baseline: Baseline = None,
-    figure: FigureName = None,
-    own_baselines: OwnBaselines = False,
-    case: Cases = "",
-    margin: Margin = None,
-    peak_cpu: PeakCpu = None,
-    growth: Growth = None,
-    ceiling: Ceiling = None,
-    json: Json = False,
-) -> None:
+@_comparing
+def compare(how: Comparing, experiments: Experiments, json: Json = False) -> None:
     """Compare an experiment's variants, or experiments with the first of them."""
     from pgtoll.analysis import capacity, cpu_time, wording
     from pgtoll.services import comparisons
 
-    space, demand = workspace(), _demand(peak_cpu, growth, ceiling)
-    choice = comparisons.Choice(baseline, figure, own_baselines, margin, case)
-    opened = comparisons.compare(space, comparisons.find(space, experiments), choice)
+    space, demand = workspace(), how.demand()
+    opened = comparisons.compare(space, comparisons.find(space, experiments), how.choice())
     comparison = opened.comparison
     if json:
         print_json(comparisons.document(comparison, opened.conditions, demand))
@@ -100,9 +124,9 @@ def compare(
             print()
             print_table(headings, cells)
     for heading, texts in (
-        ("Hardware", [f"{each.text} {capacity.ASSUMPTION}" for each in headrooms[:1]]),
+        ("Hardware", [f"{capacity.answer(headrooms)} {capacity.ASSUMPTION}"] if headrooms else []),
         ("Warning", wording.all_warnings(comparison)),
-        ("Note", opened.conditions.notices),
+        ("Note", [*wording.table_notes(comparison), *opened.conditions.notices]),
     ):
         if texts:
             print()
@@ -110,7 +134,9 @@ def compare(
 
 
 @app.command()
+@_comparing
 def export(
+    how: Comparing,
     experiments: Experiments,
     file: Annotated[
         Path,
@@ -140,14 +166,6 @@ def export(
     hide_names: Annotated[
         bool, typer.Option("--hide-names", help="Replace host and user names.")
     ] = False,
-    baseline: Baseline = None,
-    figure: FigureName = None,
-    own_baselines: OwnBaselines = False,
-    case: Cases = "",
-    margin: Margin = None,
-    peak_cpu: PeakCpu = None,
-    growth: Growth = None,
-    ceiling: Ceiling = None,
     json: Json = False,
 ) -> None:
     """Write a chart, a report, the data or a bundle, by the file's extension."""
@@ -155,10 +173,11 @@ def export(
     from pgtoll.services import comparisons, exports
 
     look = Look(title, *_size_px(size), for_print)
-    options = exports.Options(chart, 0, zoom, look, _demand(peak_cpu, growth, ceiling))
-    choice = comparisons.Choice(baseline, figure, own_baselines, margin, case, hide_names)
+    options = exports.Options(chart, 0, zoom, look, how.demand())
     space = workspace()
-    exports.export(space, comparisons.find(space, experiments), file, choice, options)
+    exports.export(
+        space, comparisons.find(space, experiments), file, how.choice(hide_names), options
+    )
     if json:
         print_json({"file": str(file)})
     else:

@@ -49,6 +49,9 @@ def detectable_change(
             needed = rounds_needed(math.log1p(margin_percent / 100), spread)
             if margin_percent and (needed is None or needed > rounds):
                 enough = needed or f"over {MOST_ROUNDS:,}"
-                text += f" A change of {margin_percent:g}% needs {enough} rounds."
+                text += (
+                    f" To detect a change the size of the {margin_percent:g}% margin four times "
+                    f"in five takes {enough} rounds."
+                )
             return text
     return f"To learn how small a change it can detect here, run the preset “{PRESET_NAME}”."

@@ -66,7 +66,7 @@ class Findings(QWidget):
             for row in (*comparison.summaries, *comparison.rows)
         ]
         note = "Double-click a row, or press Enter on it, to open its runs."
-        self.results.fill(rows, note + " Intervals are unadjusted." * bool(comparison.summaries))
+        self.results.fill(rows, " ".join([note, *wording.table_notes(comparison)]))
         self.changes.fill(
             [
                 Entry(change.cells, tone="warning" if change.intended is False else None)

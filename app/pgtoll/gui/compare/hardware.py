@@ -74,7 +74,7 @@ class HardwareSection(Section):
 
         def show(found: list[capacity.Headroom]) -> None:
             if found and turn == self._turn:
-                self.answer.say(found[0].text, _TONES[found[0].outcome])
+                self.answer.say(capacity.answer(found), _TONES[found[0].outcome])
                 entries = [Entry(h.cells, h.row.runs, h.text, _TONES[h.outcome]) for h in found]
                 self.fill(entries, capacity.ASSUMPTION)
 
