@@ -3,6 +3,7 @@ from itertools import combinations
 import pytest
 from matplotlib.text import Text
 
+from pgtoll.analysis.charts.axes import wrapped
 from pgtoll.analysis.conditions import IN_A_GUEST, NOT_ADVICE
 from pgtoll.reports import drawing
 from pgtoll.reports.look import Look
@@ -12,7 +13,7 @@ from support.results import GRID, LONG_NAMES, QUERIES, study
 
 def check_texts(chart, look):
     """No text leaves the picture, and none lies on another."""
-    with drawing.styled():
+    with drawing.styled(chart.text):
         figure = drawing.compose(chart, look, [NOT_ADVICE, IN_A_GUEST])
         figure.draw_without_rendering()
         texts = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
@@ -46,6 +47,11 @@ def test_a_chart_is_legible_at_any_size(workspace, size):
         check_texts(
             charts(workspace, {"off": 1, "pti": 0.9}, cases)[0], Look("A long title " * 9, *size)
         )
+
+
+def test_wide_characters_take_two_columns():
+    assert wrapped("ページテーブル分離 on", 8) == "ページテ\nーブル分\n離 on"
+    assert wrapped("ページテーブル分離", 9, 1) == "ペー…分離"
 
 
 def test_the_same_chart_gives_the_same_file(workspace):

@@ -135,11 +135,15 @@ def _pgbench_run(dice, case, ratio, noise):
     }
 
 
+def _quoted(name):
+    return json.dumps(name, ensure_ascii=False)
+
+
 def study(workspace, ratios, cases=(SELECT,), rounds=5, noise=0.015, name="study", **fields):
     """A whole experiment, in which each variant performs at its ratio. The first has PTI off."""
     first, *others = ratios
-    plan = f'name = "study"\n\n[[variants]]\nname = {json.dumps(first)}\nkernel_args = "nopti"\n'
-    plan += "".join(f"\n[[variants]]\nname = {json.dumps(other)}\n" for other in others)
+    plan = f'name = "study"\n\n[[variants]]\nname = {_quoted(first)}\nkernel_args = "nopti"\n'
+    plan += "".join(f"\n[[variants]]\nname = {_quoted(other)}\n" for other in others)
     fields = {"target": "db1", "plan_toml": plan, "rounds": rounds, "seed": 1, **fields}
     dice = random.Random(name)
     with workspace.store.database.write():

@@ -2,15 +2,15 @@
 
 import io
 import logging
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import matplotlib
-from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -20,7 +20,7 @@ from matplotlib.patches import Patch
 
 from pgtoll.analysis.charts.axes import NAME_WIDTH, wrapped
 from pgtoll.analysis.charts.chart import Chart
-from pgtoll.reports import marks
+from pgtoll.reports import fonts, marks
 from pgtoll.reports.look import Look
 
 _MUTED, _GRID = "#525b66", "#dfe2e7"
@@ -30,17 +30,11 @@ _MARGIN_IN = 0.14
 _LEGEND_CHARACTERS = 50
 _TALLEST_IN = 100
 _MOST_PIXELS = 60e6
-_FALLBACK_FONTS = ("Noto Sans CJK JP", "Droid Sans Fallback", "Microsoft YaHei", "PingFang SC")
+WORDS_HEIGHT_EM, WORDS_DEPTH_EM = 1.35, 0.35
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 
 # matplotlib's settings are global.
 _one_at_a_time = threading.Lock()
-
-
-@cache
-def fallback_fonts() -> dict[str, str]:
-    """The files of installed fonts for the scripts that DejaVu lacks, by name."""
-    installed = font_manager.fontManager.ttflist
-    return {font.name: font.fname for font in installed if font.name in _FALLBACK_FONTS}
 
 
 @cache
@@ -48,7 +42,6 @@ def _settings() -> dict[Any, Any]:
     # It reports every fallback font that has no bold face.
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     return {
-        "font.family": ["DejaVu Sans", *fallback_fonts(), "sans-serif"],
         # What an SVG's viewer falls back on.
         "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
         "font.size": 8.5,
@@ -69,18 +62,24 @@ def _settings() -> dict[Any, Any]:
 
 
 @contextmanager
-def styled() -> Iterator[None]:
+def styled(text: str) -> Iterator[None]:
+    """With the fonts that the text needs."""
     with _one_at_a_time, matplotlib.rc_context(), warnings.catch_warnings():
-        # A missing glyph shows as a box, which says so well enough.
+        # `draw` says so in the chart.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         # The user's own matplotlibrc must not restyle a report.
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_settings())
+        names = (font.name for font in fonts.fallbacks(text).fonts)
+        matplotlib.rcParams["font.family"] = ["DejaVu Sans", *names, "sans-serif"]
         yield
 
 
 def draw(chart: Chart, file_format: str, look: Look, notices: Sequence[str] = ()) -> bytes:
-    with styled():
+    with styled(text := chart.text + look.title):
+        # An SVG is shown with its viewer's fonts.
+        if file_format != "svg" and fonts.fallbacks(text).missing:
+            notices = [*notices, fonts.MISSING]
         figure = compose(chart, look, notices)
         width_in, height_in = figure.get_size_inches()
         dpi = look.width_px / width_in
@@ -92,6 +91,22 @@ def draw(chart: Chart, file_format: str, look: Look, notices: Sequence[str] = ()
         # A hair more, lest rounding lose the last pixel.
         figure.savefig(drawn, format=file_format, dpi=dpi * (1 + 1e-9), metadata=described)
         return drawn.getvalue()
+
+
+@lru_cache(maxsize=256)
+def words(text: str, colour: str, bold: bool) -> tuple[bytes, float]:
+    """One line of text as a transparent PNG, with its width in ems."""
+    with styled(text):
+        # At 72 points, an em is an inch.
+        figure = Figure(figsize=(1, WORDS_HEIGHT_EM), dpi=96)
+        FigureCanvasAgg(figure)
+        weight = "bold" if bold else "normal"
+        baseline = WORDS_DEPTH_EM / WORDS_HEIGHT_EM
+        artist = figure.text(0, baseline, text, size=72, color=colour, weight=weight)
+        figure.set_figwidth(width_em := _size_in(figure, artist)[0] + 0.05)
+        drawn = io.BytesIO()
+        figure.savefig(drawn, format="png", dpi=figure.dpi, transparent=True)
+        return drawn.getvalue(), width_em
 
 
 def compose(chart: Chart, look: Look, notices: Sequence[str] = ()) -> Figure:
@@ -149,10 +164,15 @@ def _write(figure: Figure, texts: Sequence[tuple[str, float, str]]) -> list[tupl
             artist = figure.text(0, 0, "", size=size, color=colour, weight=weight, va="top")
             characters = int(room_in * 150 / size)
             while not artist.get_text() or _size_in(figure, artist)[0] > room_in:
-                artist.set_text(wrapped(text, characters, 8) or " ")
+                artist.set_text(_in_english_order(wrapped(text, characters, 8)) or " ")
                 characters = int(characters * 0.94)
             written.append((artist, _size_in(figure, artist)[1] + 0.07))
     return written
+
+
+def _in_english_order(text: str) -> str:
+    """A line that starts with a Hebrew or Arabic name would otherwise run from the right."""
+    return re.sub("(?m)^", "\u200e", text) if _RIGHT_TO_LEFT.search(text) else text
 
 
 def _stack(figure: Figure, parts: Sequence[tuple[Any, float]], top_in: float) -> None:

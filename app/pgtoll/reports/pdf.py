@@ -1,118 +1,60 @@
 """A report as a PDF on A4 pages."""
 
 import io
-import re
-import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
+from itertools import groupby
 from typing import Any
-from xml.sax.saxutils import escape
 
-import matplotlib
 from reportlab import platypus
 from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
-from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.utils import ImageReader
-from reportlab.pdfbase import pdfmetrics
-from reportlab.pdfbase.cidfonts import UnicodeCIDFont
-from reportlab.pdfbase.ttfonts import TTFError, TTFont
 
 from pgtoll.analysis.charts.axes import wrapped
-from pgtoll.reports import drawing
+from pgtoll.reports import drawing, pdf_text
 from pgtoll.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Picture, Report, Table
 from pgtoll.reports.look import Look
+from pgtoll.reports.pdf_text import MUTED, SANS, SHADE, paragraph
 
 _MARGIN_PT = 44
 _WIDTH_PT, _HEIGHT_PT = (side - 2 * _MARGIN_PT - 12 for side in A4)
-_CHART_LINES_ON_A_PAGE = 36
+_CHART_LINES_ON_A_PAGE = 58
+_SMALLEST_SCALE = 0.86
 _CHARACTERS_PER_PT = 6
-_CELL_PT, _PADDING_PT = 7, 4
-_CODE_CHARACTERS = 116
-_SANS, _BOLD, _MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
-# DejaVu lacks these scripts. Unless an installed font has them, PDF viewers bring these.
-_EAST_ASIAN = {
-    "STSong-Light": re.compile("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]+"),
-    "HYSMyeongJo-Medium": re.compile("[\uac00-\ud7af]+"),
-}
-_MUTED, _RULE, _SHADE = HexColor("#525b66"), HexColor("#d3d7de"), HexColor("#f1f2f5")
+_PADDING_PT = 4
+_RULE = HexColor("#d3d7de")
 
 
-@cache
-def _styles() -> dict[str, ParagraphStyle]:
-    # PDF's built-in fonts have no minus sign, no Cyrillic and no Greek; matplotlib's do.
-    folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
-    for name in (_SANS, _BOLD, _MONO):
-        pdfmetrics.registerFont(TTFont(name, folder / f"{name}.ttf"))
-    for name in _EAST_ASIAN:
-        pdfmetrics.registerFont(UnicodeCIDFont(name))
+class _Drawing(platypus.Image):
+    """Shrinks a little to fit the rest of a page, rather than leave that empty."""
 
-    def style(size: float, font: str = _SANS, **more: Any) -> ParagraphStyle:
-        return ParagraphStyle("", fontName=font, fontSize=size, leading=size * 1.35, **more)
+    def __init__(self, png: bytes) -> None:
+        width, height = ImageReader(io.BytesIO(png)).getSize()
+        scale = min(_WIDTH_PT / width, (_HEIGHT_PT - 40) / height)
+        self._full_pt: tuple[float, float] = width * scale, height * scale
+        self.least_height_pt = self._full_pt[1] * _SMALLEST_SCALE
+        super().__init__(io.BytesIO(png), *self._full_pt)
 
-    boxed: dict[str, Any] = {
-        "backColor": _SHADE,
-        "borderPadding": 7,
-        "leftIndent": 7,
-        "rightIndent": 7,
-    }
-    return {
-        "h1": style(17, _BOLD, spaceAfter=4),
-        "h2": style(12, _BOLD, spaceBefore=14, spaceAfter=5),
-        "h3": style(9, _BOLD, spaceBefore=10, spaceAfter=3),
-        "body": style(8.5, spaceAfter=5),
-        "answer": style(10, spaceBefore=12, spaceAfter=14, **boxed),
-        "notice": style(8.5, spaceAfter=4),
-        "muted": style(7.5, textColor=_MUTED, spaceBefore=4, spaceAfter=3),
-        "bullet": style(8.5, leftIndent=11, spaceAfter=3, bulletFontName=_SANS),
-        "cell": style(_CELL_PT),
-        "group": style(_CELL_PT, _BOLD),
-        "number": style(_CELL_PT, alignment=2),
-        "code": style(6.9, _MONO, leftIndent=8, spaceAfter=6),
-    }
-
-
-@cache
-def _fallback_fonts() -> list[TTFont]:
-    fonts = []
-    for name, file in drawing.fallback_fonts().items():
-        # ReportLab cannot embed PostScript outlines.
-        with suppress(TTFError):
-            fonts.append(TTFont(name, file))
-            pdfmetrics.registerFont(fonts[-1])
-    return fonts
-
-
-def _in_a_font_that_has(standard: str, found: re.Match[str]) -> str:
-    able = (f for f in _fallback_fonts() if all(ord(c) in f.face.charToGlyph for c in found[0]))
-    name = next((font.fontName for font in able), standard)
-    return f'<font name="{name}">{found[0]}</font>'
-
-
-def _markup(text: str) -> str:
-    marked = escape(re.sub(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]", " ", text))
-    for font, script in _EAST_ASIAN.items():
-        marked = script.sub(partial(_in_a_font_that_has, font), marked)
-    return marked
-
-
-def _paragraph(text: str, style: str, **more: Any) -> platypus.Paragraph:
-    return platypus.Paragraph(_markup(text).replace("\n", "<br/>"), _styles()[style], **more)
+    def wrap(self, aW: float, aH: float) -> tuple[float, float]:
+        scale = min(aH / self._full_pt[1], 1) if aH >= self.least_height_pt else 1
+        self.drawWidth, self.drawHeight = (side * scale for side in self._full_pt)
+        return self.drawWidth, self.drawHeight
 
 
 def _wanted_widths(rows: Sequence[Sequence[str]]) -> list[float]:
-    return [
-        max(pdfmetrics.stringWidth(cell, _SANS, _CELL_PT) for cell in column) + 2 * _PADDING_PT + 1
-        for column in zip(*rows, strict=True)
-    ]
+    columns = zip(*rows, strict=True)
+    return [max(map(pdf_text.cell_width_pt, set(each))) + 2 * _PADDING_PT + 1 for each in columns]
 
 
 def _column_widths(wanted: Sequence[float], numbers: Sequence[int]) -> list[float]:
     """Numbers and narrow columns get what they need, and wide ones share the rest."""
     if sum(wanted) <= _WIDTH_PT:
-        return [width + (_WIDTH_PT - sum(wanted)) * (width / sum(wanted)) for width in wanted]
+        if numbers:
+            return [width * _WIDTH_PT / sum(wanted) for width in wanted]
+        # Not in proportion, which would set a short value far from its name.
+        spare = min((_WIDTH_PT - sum(wanted)) / len(wanted), 40)
+        first = [width + spare for width in wanted[:-1]]
+        return [*first, _WIDTH_PT - sum(first)]
     widths, left = list(wanted), _WIDTH_PT
     order = sorted(range(len(wanted)), key=lambda index: (index not in numbers, wanted[index]))
     for done, index in enumerate(order):
@@ -122,90 +64,96 @@ def _column_widths(wanted: Sequence[float], numbers: Sequence[int]) -> list[floa
     return widths
 
 
-def _table(table: Table) -> platypus.Flowable:
-    rows = [table.headings, *table.rows]
-    wanted = _wanted_widths(rows)
-    repeats = len({row[0] for row in table.rows}) <= len(table.rows) / 2
-    skipped = int(table.grouped and repeats and sum(wanted) > _WIDTH_PT)
-    numbers = [column - skipped for column in table.numbers]
-    everywhere = ((0, 0), (-1, -1))
+def _tables(table: Table) -> Iterator[platypus.Flowable]:
+    """One for each group where the first column does not fit, so that every page names its rows."""
+    wanted = _wanted_widths([table.headings, *table.rows])
+    groups = [(name, list(rows)) for name, rows in groupby(table.rows, lambda row: row[0])]
+    if not (table.grouped and len(groups) <= len(table.rows) / 2 and sum(wanted) > _WIDTH_PT):
+        widths = _column_widths(wanted, table.numbers)
+        yield _grid(None, [table.headings, *table.rows], widths, table.numbers)
+        return
+    numbers = [column - 1 for column in table.numbers]
+    widths = _column_widths(wanted[1:], numbers)
+    for name, rows in groups:
+        yield _grid(name, [row[1:] for row in (table.headings, *rows)], widths, numbers)
+
+
+def _grid(
+    title: str | None, rows: Sequence[Sequence[str]], widths: list[float], numbers: Sequence[int]
+) -> platypus.Flowable:
+    """The first row is the headings."""
+    everywhere, top = ((0, 0), (-1, -1)), int(title is not None)
     style: list[Any] = [
         ("VALIGN", *everywhere, "TOP"),
-        ("LINEBELOW", *everywhere, 0.3, _RULE),
-        ("BACKGROUND", (0, 0), (-1, 0), _SHADE),
+        ("LINEBELOW", (0, top), (-1, -1), 0.3, _RULE),
+        ("BACKGROUND", (0, top), (-1, top), SHADE),
         *((f"{side}PADDING", *everywhere, _PADDING_PT) for side in ("LEFT", "RIGHT")),
         *((f"{side}PADDING", *everywhere, 2) for side in ("TOP", "BOTTOM")),
     ]
-    cells: list[list[Any]] = []
-    for index, row in enumerate(rows):
-        if skipped and index and (index == 1 or row[0] != rows[index - 1][0]):
-            at = len(cells)
-            style += [("SPAN", (0, at), (-1, at)), ("NOSPLIT", (0, at), (-1, at + 1))]
-            cells.append([_paragraph(row[0], "group"), *[""] * (len(row) - 2)])
-        texts = enumerate(row[skipped:])
-        cells.append([_paragraph(text, "number" if n in numbers else "cell") for n, text in texts])
-    widths = _column_widths(wanted[skipped:], numbers)
+    cells: list[list[Any]] = [
+        [
+            paragraph(text, "number" if n in numbers else "cell", widths[n] - 2 * _PADDING_PT)
+            for n, text in enumerate(row)
+        ]
+        for row in rows
+    ]
+    if title is not None:
+        style.append(("SPAN", (0, 0), (-1, 0)))
+        heading = paragraph(wrapped(title, 400, 1), "group", _WIDTH_PT - 2 * _PADDING_PT)
+        cells.insert(0, [heading, *[""] * (len(widths) - 1)])
     # A cell taller than a page must be split, or there is no report at all.
     is_huge = any(
         len(text) > _CHARACTERS_PER_PT * width
         for row in rows
-        for text, width in zip(row[skipped:], widths, strict=False)
+        for text, width in zip(row, widths, strict=True)
     )
+    is_low = all(
+        len(text) <= width for row in rows for text, width in zip(row, widths, strict=True)
+    )
+    if is_low:
+        # No lone row on either side of a page's end.
+        style += [("NOSPLIT", (0, 0), (-1, min(top + 2, len(cells) - 1)))]
+        style += [("NOSPLIT", (0, -2), (-1, -1))] * (len(cells) > 1)
     return platypus.LongTable(
-        cells, widths, style=style, repeatRows=1, splitInRow=int(is_huge), spaceAfter=7
+        cells, widths, style=style, repeatRows=top + 1, splitInRow=int(is_huge), spaceAfter=7
     )
-
-
-def _pictures(picture: Picture, for_print: bool) -> Iterator[platypus.Flowable]:
-    for chart in picture.chart.pieces(_CHART_LINES_ON_A_PAGE):
-        drawn = drawing.draw(chart, "png", Look(width_px=1700, for_print=for_print))
-        width, height = ImageReader(io.BytesIO(drawn)).getSize()
-        scale = min(_WIDTH_PT / width, (_HEIGHT_PT - 40) / height)
-        yield platypus.Image(io.BytesIO(drawn), width * scale, height * scale)
-
-
-def _code(text: str) -> platypus.Flowable:
-    wrapper = textwrap.TextWrapper(
-        _CODE_CHARACTERS, subsequent_indent="  ↪ ", drop_whitespace=False, break_on_hyphens=False
-    )
-    lines = [part for line in text.splitlines() for part in wrapper.wrap(line) or [""]]
-    return platypus.XPreformatted(_markup("\n".join(lines)), _styles()["code"])
 
 
 def _flowables(block: Block, for_print: bool) -> Iterator[platypus.Flowable]:
     match block:
         case Heading(text, level):
-            yield _paragraph(text, f"h{level}")
+            yield paragraph(text, f"h{level}", _WIDTH_PT)
         case Paragraph(text, role):
-            yield _paragraph(text, role)
+            yield paragraph(text, role, _WIDTH_PT)
         case Bullets(items):
-            yield from (_paragraph(item, "bullet", bulletText="•") for item in items)
+            yield from (paragraph(item, "bullet", _WIDTH_PT, bulletText="•") for item in items)
         case Table():
-            yield _table(block)
-        case Picture():
-            yield from _pictures(block, for_print)
+            yield from _tables(block)
+        case Picture(chart):
+            for piece in chart.pieces(_CHART_LINES_ON_A_PAGE):
+                yield _Drawing(drawing.draw(piece, "png", Look(width_px=1700, for_print=for_print)))
         case Code(text):
-            yield _code(text)
+            yield pdf_text.code(text, _WIDTH_PT)
 
 
 def render(report: Report) -> bytes:
     def footer(canvas: Any, document: Any) -> None:
-        name = _paragraph(wrapped(report.title, 90, 1), "muted")
+        name = paragraph(wrapped(report.title, 100, 1), "muted", _WIDTH_PT - 40)
         name.wrap(_WIDTH_PT - 40, 20)
         name.drawOn(canvas, _MARGIN_PT + 6, 23)
-        canvas.setFont(_SANS, 7.5)
-        canvas.setFillColor(_MUTED)
+        canvas.setFont(SANS, 7.5)
+        canvas.setFillColor(MUTED)
         canvas.drawRightString(A4[0] - _MARGIN_PT - 6, 26, f"Page {document.page}")
 
-    story: list[platypus.Flowable] = [_paragraph(report.title, "h1")]
+    story: list[platypus.Flowable] = [paragraph(report.title, "h1", _WIDTH_PT)]
     after_heading = False
     for block in report.blocks:
         parts = list(_flowables(block, report.for_print))
-        if after_heading and isinstance(parts[0], platypus.Image):
+        if after_heading and isinstance(parts[0], _Drawing):
             # A heading goes to the next page with its picture.
-            story.insert(-1, platypus.CondPageBreak(parts[0].drawHeight + 38))
+            story.insert(-1, platypus.CondPageBreak(parts[0].least_height_pt + 38))
         if after_heading := isinstance(block, Heading):
-            story.append(platypus.CondPageBreak(85))
+            story.append(platypus.CondPageBreak(110))
         elif isinstance(block, Paragraph) and block.text.endswith(":"):
             story.append(platypus.CondPageBreak(45))
         story += parts

@@ -3,25 +3,46 @@
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from pgtoll.analysis.charts.chart import Axis
 
 NAME_WIDTH = 38
 """Characters in a line of the names down a chart's left."""
 
+_PAD = "\0"
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def is_wide(character: str) -> bool:
+    """Chinese, Japanese and Korean characters take two columns."""
+    return unicodedata.east_asian_width(character) in "WF"
+
+
+def _padded(text: str) -> str:
+    """As long as it is wide."""
+    return text if text.isascii() else "".join(each + _PAD * is_wide(each) for each in text)
+
+
+def folded(text: str, width: int, **options: Any) -> list[str]:
+    """`textwrap.wrap` by columns, not characters."""
+    lines = textwrap.wrap(_padded(text), width, **options)
+    return [line.replace(_PAD, "") for line in lines if line != _PAD]
 
 
 def wrapped(text: str, width: int, most_lines: int = 3) -> str:
     """What does not fit goes from the middle, since names tend to differ at their ends."""
     text, width = _UNPRINTABLE.sub(" ", text), max(width, 3)
-    lines = textwrap.wrap(text, width)
+    lines = folded(text, width)
     if len(lines) > most_lines:
+        text = _padded(text)
         if most_lines == 1:
-            return f"{text[: (width - 1) // 2]}…{text[-(width // 2) :]}"
-        lines[most_lines - 1 :] = ["…" + text[-(width - 1) :].lstrip()]
-    return "\n".join(lines)
+            lines = [f"{text[: (width - 1) // 2]}…{text[-(width // 2) :]}"]
+        else:
+            lines[most_lines - 1 :] = ["…" + text[-(width - 1) :].lstrip()]
+    return "\n".join(lines).replace(_PAD, "")
 
 
 def tick_text(value: float) -> str:

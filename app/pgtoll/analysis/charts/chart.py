@@ -138,6 +138,13 @@ class Chart:
     def is_empty(self) -> bool:
         return not (self.boxes or self.lines or self.tiles)
 
+    @property
+    def text(self) -> str:
+        """All that is written on it, for choosing fonts."""
+        ticks = (text for _, text in (*self.x.ticks, *self.y.ticks, *self.remarks))
+        titles = (self.title, self.subtitle, self.x.label, self.y.label)
+        return " ".join([*titles, *ticks, *self.legend, *self.notes])
+
     def pieces(self, most_lines: float) -> list["Chart"]:
         """A tall chart cut between its names, for pages."""
         if not self.lying or self.height_lines <= most_lines:

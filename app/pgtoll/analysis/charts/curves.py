@@ -68,6 +68,7 @@ def against_load(
         legend=legend,
         notes=(
             "Points are geometric means, with their 95% intervals.",
+            *(["Variants are drawn a little apart."] if len(legend) > 1 else []),
             *(["Some run off the axis."] if highest in ends else []),
         ),
     )
