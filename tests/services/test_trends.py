@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from pgtoll.analysis.conditions import IN_A_GUEST, NOT_ADVICE
 from pgtoll.analysis.trend_chart import trend_chart
 from pgtoll.analysis.trends import NOTHING_CHANGED
 from pgtoll.model.errors import InputError
@@ -127,3 +128,9 @@ def test_the_chart_shows_every_point_and_carries_the_tpc_notice(workspace, count
     )
     assert 1 <= len(chart.x.ticks) <= 8
     assert "not comparable to published TPC results" in chart.notes[-1]
+
+
+def test_an_exported_trend_carries_the_notices_of_its_snapshots(workspace):
+    nights(workspace, [100] * 2, lambda _: snapshot(pti=False, hypervisor="KVM"))
+    chart = trends.export_options(workspace, *analysed(workspace)).describe(False)
+    assert {NOT_ADVICE, IN_A_GUEST} <= set(chart.notes)

@@ -208,13 +208,18 @@ def _notices(
     texts = [own.get(key, "") for own in planned.values() for key in ("kernel_args", "profile")]
     # A name is all there is to go by where no snapshot tells the state.
     texts += [s.variant for s in planned if s not in usual or not usual[s].vulnerabilities]
-    texts += [snapshot.kernel.cmdline or "" for snapshot in seen]
+    yield from state_notices(seen, texts)
+    yield from tpc_notices([run for side in planned for run in side.runs])
+
+
+def state_notices(seen: Sequence[Snapshot], hints: Sequence[str]) -> Iterator[str]:
+    """Hints are names and switches, which may say that mitigations were off."""
+    texts = [*hints, *(snapshot.kernel.cmdline or "" for snapshot in seen)]
     states = {entry.state for snapshot in seen for entry in snapshot.vulnerabilities.values()}
     if "vulnerable" in states or any(map(_OFF_WORDS.search, texts)):
         yield NOT_ADVICE
     if any(snapshot.cpu.hypervisor for snapshot in seen):
         yield IN_A_GUEST
-    yield from tpc_notices([run for side in planned for run in side.runs])
 
 
 def conditions(

@@ -12,6 +12,7 @@ from pgtoll.analysis.cases import matching
 from pgtoll.analysis.caveats import listed
 from pgtoll.analysis.charts.chart import Chart
 from pgtoll.analysis.compared import Comparison
+from pgtoll.analysis.conditions import state_notices
 from pgtoll.analysis.trend_chart import trend_chart
 from pgtoll.analysis.trends import Series, Trend
 from pgtoll.model.errors import InputError
@@ -69,12 +70,15 @@ def export_options(
     from pgtoll.services.pseudonyms import pseudonyms
 
     def describe(hide_names: bool) -> Chart:
+        points = trend.series.points
+        ids = dict.fromkeys(point.snapshot_id for point in points)
+        seen = [workspace.store.snapshots.get(each) for each in ids if each]
         drawn = trend_chart(trend, split)
+        notices = state_notices(seen, [] if seen else [trend.series.variant])
+        drawn = replace(drawn, notes=(*drawn.notes, *notices))
         if not hide_names:
             return drawn
-        points = trend.series.points
         experiments = {point.experiment.id: point.experiment for point in points}
-        seen = map(workspace.store.snapshots.get, {p.snapshot_id for p in points if p.snapshot_id})
         hide = pseudonyms(workspace, [(each, []) for each in experiments.values()], [], seen).text
         notes = tuple(map(hide, drawn.notes))
         return replace(drawn, title=hide(drawn.title), subtitle=hide(drawn.subtitle), notes=notes)
