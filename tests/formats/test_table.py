@@ -56,7 +56,15 @@ def test_too_many_rows_are_refused_before_they_are_read(monkeypatch):
 
 @pytest.mark.parametrize(
     ("unit", "kept", "higher_is_better"),
-    [("TPS", "tps", True), ("Seconds", "s", False), ("us", "µs", False), ("ms/op", "ms/op", False)],
+    [
+        ("TPS", "tps", True),
+        ("Seconds", "s", False),
+        ("us", "µs", False),
+        ("ms/op", "ms/op", False),
+        ("µs", "µs", False),
+        ("sec.", "s", False),
+        ("ｍｓ", "ms", False),
+    ],
 )
 def test_a_unit_of_time_means_that_lower_is_better(unit, kept, higher_is_better):
     for text in (f"value,unit\n1,{unit}\n", f"Value ({unit})\n1\n"):

@@ -182,7 +182,9 @@ def _round(row: _Row) -> int | None:
 
 @lru_cache(maxsize=256)
 def canonical_unit(text: str) -> str:
-    known = (unit for unit, spelt in _SPELLINGS.items() if re.fullmatch(spelt, text.lower()))
+    # A unit of time that went unrecognised would turn slower into faster.
+    bare = unicodedata.normalize("NFKC", text).lower().strip(".()[]")
+    known = (unit for unit, spelt in _SPELLINGS.items() if re.fullmatch(spelt, bare))
     return next(known, text)
 
 
