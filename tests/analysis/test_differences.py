@@ -49,3 +49,10 @@ def test_a_silent_kernel_is_never_called_safe():
     mixed = snapshot(FILES | {f"{FLAWS}/new_flaw": "Vulnerable"})
     assert exposure.summary(mixed) == "1 vulnerable, 1 mitigated"
     assert [row.file for row in exposure.rows(mixed)] == ["new_flaw", "meltdown", "mds"]
+
+
+def test_isolation_shows_without_its_cpu_flag():
+    rhel_7 = FILES | {"proc/cpuinfo": FILES["proc/cpuinfo"].removesuffix(" pti")}
+    for text, is_present in (("Mitigation: PTI", True), ("Vulnerable", False)):
+        chips = exposure.chips(snapshot(rhel_7 | {f"{FLAWS}/meltdown": text}))
+        assert {chip.title: chip.present for chip in chips}["PTI"] == is_present

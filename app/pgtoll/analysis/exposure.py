@@ -104,10 +104,21 @@ def architecture(snapshot: Snapshot) -> str:
     return snapshot.cpu.architecture or "x86"
 
 
+def isolates_page_tables(snapshot: Snapshot) -> bool:
+    """RHEL 7 has no CPU flag for it, and where it is forced on, sysfs may say "Not affected"."""
+    meltdown = snapshot.vulnerabilities.get("meltdown")
+    return (
+        not {"pti", "kaiser"}.isdisjoint(snapshot.cpu.flags)
+        or snapshot.knobs.get("pti_enabled") == "1"
+        or (meltdown is not None and "PTI" in meltdown.text)
+    )
+
+
 def chips(snapshot: Snapshot) -> list[Chip]:
     cpu = snapshot.cpu
+    flags = {*cpu.flags, "pti"} if isolates_page_tables(snapshot) else set(cpu.flags)
     found = [
-        Chip(feature.title, not set(cpu.flags).isdisjoint(feature.flags), feature.explanation)
+        Chip(feature.title, not flags.isdisjoint(feature.flags), feature.explanation)
         for feature in catalogue().features
         if feature.architecture == cpu.architecture
     ]
