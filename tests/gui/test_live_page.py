@@ -1,8 +1,14 @@
 import os
 import signal
 
+import pyqtgraph as pg
 from PySide6.QtCore import Qt
 
+from pgtoll.model.run import Result
+from pgtoll.runner import schedule
+from pgtoll.services import plans
+from pgtoll.workloads.kinds import specs_of
+from support.results import duration
 from support.servers import processes_naming, quick_plan
 
 
@@ -43,3 +49,26 @@ def test_steering_an_experiment_with_the_mouse(bench, user, work_dir):
     assert processes_naming(work_dir) == []
     assert user.button("Retry") and not user.button("Stop")
     assert "Skipped this run" in page.log.toPlainText()
+
+
+def test_queries_stand_beside_those_of_the_variant_before(user, workspace):
+    store, variants = workspace.store, ["off", "pti"]
+    plan = {"name": "q", "workloads": [{"kind": "analytics", "scale": 1}]}
+    fields = {"variants": variants, "rounds": 1, "plan_toml": plans.to_text(plan)}
+    experiment_id = store.experiments.add("q", "paused", **fields)
+    jobs = schedule.schedule(specs_of(plans.checked(plan)), variants, [1], 1)
+    schedule.enter(store, experiment_id, jobs)
+    page = user.go("Live")
+    user.sees("Last query")
+    assert page.charts.tps.isHidden()
+
+    first, second = store.jobs.of(experiment_id)
+    for job, status, count, took_ms in ((first, "done", 22, 100), (second, "running", 2, 130)):
+        for run in store.runs.of_job(job.id)[:count]:
+            store.runs.record(run.id, Result(run.case, "completed", duration(took_ms)))
+        store.jobs.update(job.id, status=status, started_at=job.id)
+    user.sees(f"{first.variant}, earlier")
+    drawn = [e for e in page.charts.bars.getPlotItem().items if isinstance(e, pg.BarGraphItem)]
+    assert [each.opts["height"] for each in drawn] == [22 * [100], 2 * [130] + 20 * [0]]
+    heading = page.schedule.grid.headerData(0, Qt.Orientation.Vertical, Qt.ItemDataRole.DisplayRole)
+    assert heading == "off\nanalytics q01"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pgtoll.model.experiment import Experiment, LogEntry
 from pgtoll.model.job import Job
-from pgtoll.model.run import Run, Sample
+from pgtoll.model.run import Case, Run, Sample
 from pgtoll.services import progress
 from pgtoll.services.progress import Progress
 from pgtoll.services.workspace import Workspace
@@ -33,6 +33,8 @@ class Frame:
     """The job's."""
     bars: list[Run] = field(default_factory=list)
     """Those drawn side by side. Cold queries have a job each."""
+    earlier_bars: dict[str, list[Run]] = field(default_factory=dict)
+    """By variant, the last runs of the same cases that completed before."""
     is_new_job: bool = False
     earlier: list[tuple[str, Rows]] = field(default_factory=list)
     """With a new job: other runs of its case, by variant."""
@@ -59,6 +61,17 @@ def _beside(own: list[Run], every: list[Run]) -> list[Run]:
     return list({run.case: run for run in (*alike, *own)}.values())
 
 
+def _before(bars: list[Run], every: list[Run]) -> dict[str, list[Run]]:
+    cases = {run.case for run in bars}
+    first_job_id = min((run.job_id for run in bars), default=0)
+    latest: dict[str, dict[Case, Run]] = {}
+    for run in every:
+        if run.job_id < first_job_id and run.status == "completed" and run.case in cases:
+            # Taken out and put back, so that the variants stand in the order in which they ran.
+            latest[run.variant] = latest.pop(run.variant, {}) | {run.case: run}
+    return {name: list(latest[name].values()) for name in list(latest)[-_MOST_EARLIER_RUNS:]}
+
+
 class Feed:
     """Use it from one thread at a time."""
 
@@ -71,6 +84,7 @@ class Feed:
         self._seen: tuple[int, int | None] | None = None
         self._state: object = None
         self._progress: Progress | None = None
+        self._earlier_bars: dict[str, list[Run]] = {}
         self._log_id = 0
         self._job_id: int | None = None
         self._last_sample: Sample | None = None
@@ -96,11 +110,16 @@ class Feed:
                 self._state = state
                 frame.progress = self._progress = progress.of(self._workspace, self.experiment_id)
             jobs = self._progress.jobs
-            job = frame.job = next((j for j in jobs if j.id == pinned), None) or self._progress.job
+            chosen = next((each for each in jobs if each.id == pinned), None)
+            # While the first data set loads, the first job's empty charts show what is to come.
+            job = frame.job = chosen or self._progress.job or next(iter(jobs), None)
             if job:
                 frame.runs = its_runs if job == at_hand else store.runs.of_job(job.id)
                 frame.bars = _beside(frame.runs, self._progress.runs)
                 self._add_series(frame, job, self._progress)
+                if frame.progress or frame.is_new_job:
+                    self._earlier_bars = _before(frame.bars, self._progress.runs)
+                frame.earlier_bars = self._earlier_bars
         return frame
 
     def _add_series(self, frame: Frame, job: Job, known: Progress) -> None:

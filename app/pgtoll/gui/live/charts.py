@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 from pgtoll.gui import theme
 from pgtoll.gui.charts.curves import Curve
 from pgtoll.gui.charts.plot import Plot
+from pgtoll.gui.live.bars import Bars
 from pgtoll.gui.widgets import label, named, row
 from pgtoll.model.palette import variant_colour
-from pgtoll.model.run import Run
-from pgtoll.services.live import Frame, Rows, short_name
+from pgtoll.services.live import Frame, Rows
 
 _AXIS_PX = 72
 _MIB = 2.0**-20
@@ -65,8 +65,7 @@ class Charts(QWidget):
         self.tps = Plot("Transactions a second", "", "TPS")
         self.latency = Plot("Latency", "", "Latency (ms)")
         self.server = Plot("The server's readings", "Seconds since measuring began")
-        self.bars = Plot("Result of each query")
-        self.bars.setMouseEnabled(x=False, y=False)
+        self.bars = Bars()
         self.group = named(QComboBox(), "Which readings of the server to show")
         self.group.addItems(list(_GROUPS))
         self.group.currentIndexChanged.connect(self._show_group)
@@ -75,8 +74,6 @@ class Charts(QWidget):
         self._no_readings = label("No readings of the server so far.", "muted", wrap=False)
         self.curves: dict[str, Curve] = {}
         self._metrics: dict[str, Curve] = {}
-        self._drawn_bars: object = None
-        self._colour = variant_colour(0)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
@@ -96,8 +93,10 @@ class Charts(QWidget):
     def reset(self) -> None:
         for plot in (self.tps, self.latency, self.server, self.bars):
             plot.clear_data()
+            # Without data the automatic range would stay that of the last run.
+            plot.setRange(xRange=(0, 1), yRange=(0, 1))
             plot.enableAutoRange(axis="y")
-        self.curves, self._metrics, self._drawn_bars = {}, {}, None
+        self.curves, self._metrics = {}, {}
         self._runs_key.clear()
         self._use_bars(False)
         self._show_group()
@@ -112,8 +111,6 @@ class Charts(QWidget):
 
     def show_frame(self, frame: Frame) -> None:
         if frame.job is None:
-            if self.curves:
-                self.reset()
             return
         if frame.is_new_job:
             self._begin(frame)
@@ -122,7 +119,7 @@ class Charts(QWidget):
                 self._use_bars(False)
             self._append(self.curves["tps"], self.curves["latency"], frame.samples)
         elif self.tps.isHidden():
-            self._draw_bars(frame.bars)
+            self.bars.show_frame(frame)
         known = len(self._metrics)
         for name, points in frame.metrics.items():
             self._append_metric(name, points)
@@ -133,13 +130,14 @@ class Charts(QWidget):
         assert frame.job
         self.reset()
         variants, spec = frame.experiment.variants, frame.job.spec
-        self._colour = variant_colour(variants.index(frame.job.variant))
-        key = [(f"{frame.job.variant}, round {frame.job.round}", self._colour)]
+        colours = {variant: variant_colour(index) for index, variant in enumerate(variants)}
+        colour = colours[frame.job.variant]
         for variant, samples in frame.earlier:
-            colour = variant_colour(variants.index(variant))
-            self._append(*self._add_curves(colour, faint=True), samples)
-            key.append((f"{variant}, earlier (faint)", colour))
-        self.curves["tps"], self.curves["latency"] = self._add_curves(self._colour)
+            self._append(*self._add_curves(colours[variant], faint=True), samples)
+        self.curves["tps"], self.curves["latency"] = self._add_curves(colour)
+        earlier = [variant for variant, _ in frame.earlier] or frame.earlier_bars
+        key = [(f"{frame.job.variant}, round {frame.job.round}", colour)]
+        key += [(f"{variant}, earlier (faint)", colours[variant]) for variant in earlier]
         self._runs_key.setText(_key(key))
         warmup_s = spec.parameters.get("warmup_s", 0)
         for plot in (self.tps, self.latency, self.server) if warmup_s else ():
@@ -190,30 +188,6 @@ class Charts(QWidget):
         self._no_readings.setVisible(not key)
         self.server.set_labels("Seconds since measuring began", group.unit)
         self.server.enableAutoRange(axis="y")
-
-    def _draw_bars(self, runs: list[Run]) -> None:
-        state = [(run.id, run.status) for run in runs]
-        if state == self._drawn_bars:
-            return
-        self._drawn_bars = state
-        unit = next((run.primary.unit for run in runs if run.primary), "")
-        heights = [r.primary.value if r.primary and r.primary.unit == unit else 0 for r in runs]
-        self.bars.clear_data()
-        self.bars.addItem(
-            pg.BarGraphItem(
-                x=range(len(runs)), height=heights, width=0.7, brush=self._colour, pen=None
-            )
-        )
-        for index, run in enumerate(runs):
-            if run.status not in ("completed", "pending"):
-                text = run.status.replace("_", " ")
-                mark = pg.TextItem(text, theme.colours().text, anchor=(0, 0.5), angle=90)
-                mark.setPos(index, 0)
-                self.bars.addItem(mark, ignoreBounds=True)
-        names = [(index, short_name(run)) for index, run in enumerate(runs)]
-        self.bars.getAxis("bottom").setTicks([names])
-        self.bars.setXRange(-0.6, max(len(runs), 4) - 0.4, padding=0)
-        self.bars.set_labels("", f"Result ({unit})" if unit else "Result")
 
 
 def _metric_colour(index: int) -> str:

@@ -19,6 +19,17 @@ _NAMES_PX = 210
 _ROOT = QModelIndex()
 
 
+def _short_names(keys: list[str]) -> dict[str, str]:
+    """Without the parameters that all cases of a workload share."""
+    shared: dict[str, set[str]] = {}
+    for first, *rest in map(str.split, keys):
+        shared[first] = shared.get(first, {word for word in rest if "=" in word}) & set(rest)
+    return {
+        key: " ".join(word for word in key.split() if word not in shared[key.split()[0]])
+        for key in keys
+    }
+
+
 class _Model(QAbstractTableModel):
     def __init__(self, metrics: QFontMetrics) -> None:
         super().__init__()
@@ -26,13 +37,13 @@ class _Model(QAbstractTableModel):
         self.cells: dict[tuple[str, str, int | None], Run] = {}
         self.variants: tuple[str, ...] = ()
         self.rounds = 0
-        self._has_one_case = True
+        self._short_names: dict[str, str] = {}
         self._metrics = metrics
 
     def take(self, progress: Progress) -> None:
         self.variants = progress.experiment.variants
         cases = dict.fromkeys(run.case.key for run in progress.runs)
-        self._has_one_case = len(cases) == 1
+        self._short_names = _short_names(list(cases))
         rows = [(case, variant) for case in cases for variant in self.variants]
         # A second try takes the first one's place.
         self.cells = {(run.case.key, run.variant, run.round): run for run in progress.runs}
@@ -59,7 +70,8 @@ class _Model(QAbstractTableModel):
             # A case's last word, such as its query, is what tells it from its neighbours.
             middle = Qt.TextElideMode.ElideMiddle
             # A lone case is left out, which makes room for more rounds.
-            lines = (variant,) if self._has_one_case else (variant, case)
+            is_alone = len(self._short_names) == 1
+            lines = (variant,) if is_alone else (variant, self._short_names[case])
             return "\n".join(self._metrics.elidedText(t, middle, _NAMES_PX) for t in lines)
         return tooltip(f"{variant}\n{case}") if role == _Role.ToolTipRole else None
 

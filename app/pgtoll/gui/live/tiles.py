@@ -70,14 +70,16 @@ class Tiles(QWidget):
             text = _NOTHING if math.isnan(latency_ms) else f"{number_text(latency_ms)} ms"
             self._put(self.latency, f"Latency {when}", text)
         elif frame.is_new_job or frame.job is None:
-            self._put(self.tps, "Throughput", _NOTHING)
-            self._put(self.latency, "Latency", _NOTHING)
+            has_queries = any("query" in run.case.parameters for run in frame.bars)
+            self._put(self.tps, "Last query" if has_queries else "Throughput", _NOTHING)
+            self._put(self.latency, "Geometric mean" if has_queries else "Latency", _NOTHING)
 
     def show_progress(self, progress: Progress) -> None:
         experiment = progress.experiment
         if experiment.status in ENDED and experiment.ended_at:
             self._put(self.left, "Took", duration_text(experiment.ended_at - experiment.created_at))
         else:
-            self._put(self.left, "Time left", duration_text(progress.left_s))
+            caption = "Time left, plus any loading" if progress.may_load else "Time left"
+            self._put(self.left, caption, duration_text(progress.left_s))
         completed = sum(run.status == "completed" for run in progress.runs)
         self._put(self.done, "Runs completed", f"{completed:,} of {len(progress.runs):,}")
