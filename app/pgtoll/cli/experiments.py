@@ -130,6 +130,11 @@ def _conclude(
     from pgtoll.services import experiments
 
     _print_states(ended, as_json)
+    for each in () if as_json else ended:
+        if each.status == "completed" and len(each.variants) > 1:
+            from pgtoll.services.comparisons import compare
+
+            say(compare(opened, [each.id]).answer)
     if not all(experiments.went_well(opened, each) for each in ended):
         raise typer.Exit(EXIT_FAILED)
     if margin is not None:
