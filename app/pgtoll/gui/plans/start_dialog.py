@@ -21,6 +21,7 @@ class StartDialog(Dialog):
         super().__init__(parent)
         self._desk = desk
         self._document = document
+        self._is_starting = False
         self.setWindowTitle("Start an experiment")
         self.resize(760, 520)
         self.finished.connect(self.deleteLater)
@@ -95,7 +96,13 @@ class StartDialog(Dialog):
         self.ticket = TextDialog(self._desk.worker, "Dry run", lead, ticket, self)
         self.ticket.open()
 
+    def reject(self) -> None:
+        """Once Start is pressed, closing would look like a Cancel and be none."""
+        if not self._is_starting:
+            super().reject()
+
     def _start(self) -> None:
+        self._is_starting = True
         self.start.setEnabled(False)
         chosen = [(view.proposal, view.overridden()) for view in self.views if view.proposal]
         workspace, finish_by = self._desk.workspace, self._finish_by()
@@ -114,4 +121,6 @@ class StartDialog(Dialog):
             self.notice.fail(error)
             self._enable()
 
-        self._desk.worker.call(self, start, started, failed)
+        future = self._desk.worker.call(self, start, started, failed)
+        # Also after a bug, or the dialog could never be closed.
+        future.add_done_callback(lambda _: setattr(self, "_is_starting", False))
