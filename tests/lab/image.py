@@ -17,7 +17,7 @@ from lab.guest import Guest
 HERE = Path(__file__).parent
 PACKAGES = (
     "systemd-sysv,udev,dbus,kmod,procps,iproute2,e2fsprogs,zstd,initramfs-tools,"
-    "openssh-server,sudo,postgresql,grub-pc,kexec-tools"
+    "openssh-server,sudo,postgresql,grub-pc,kexec-tools,cron,libpam-systemd,python3"
 )
 DISK_BYTES = 6 * 2**30
 PARTITION_OFFSET_BYTES = 2**20

@@ -33,6 +33,9 @@ systemctl enable systemd-networkd
 systemctl mask systemd-networkd-wait-online.service getty-static.service getty@tty1.service \
     serial-getty@ttyS0.service apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
     e2scrub_all.timer e2scrub_reap.service fstrim.timer
+# Only the test of schedules needs these, and a user manager at each login is slow when emulated.
+systemctl disable cron
+sed -i '/pam_systemd/d' /etc/pam.d/common-session
 
 # An ordinary user with sudo, as an administrator would connect.
 useradd --create-home --shell /bin/bash lab

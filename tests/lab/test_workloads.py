@@ -1,9 +1,10 @@
-"""What must never be tried on the computer that runs the tests: dropping caches, and a preset."""
+"""What must never be tried on the computer that runs the tests: dropping caches, and the presets."""
 
 import pytest
 import tomlkit
 
 from pgtoll.services import plans
+from pgtoll.switches.profiles import is_running
 from support.workloads import own_sql, plan_of, warns
 
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(3600)]
@@ -50,3 +51,40 @@ def test_two_rounds_of_the_short_quick_check(lab, tmp_path):
     (row,) = lab.cli.json("compare", "Quick check, short")["rows"]
     assert (row["variant"], row["n"]) == ("PTI on", 2)
     print(lab.cli("compare", "Quick check, short").stdout)
+
+
+def running_by_variant(lab, tmp_path, preset):
+    """Runs one round of it on the least data, and tells which mitigations each variant had."""
+    lab.register("--boot-method", "kexec")
+    plan = plans.presets()[preset] | {"rounds": 1}
+    shrunk = {
+        "pgbench": {"scale": 1, "clients": 2, "duration_s": 2, "warmup_s": 0},
+        "analytics": {"scale": 0.01},
+    }
+    plan["workloads"] = [each | shrunk[each["kind"]] for each in plan["workloads"]]
+    assert {each.status for each in run(lab, tmp_path, plan)} == {"completed"}
+    files = ("meltdown", "spectre_v2", "mds")
+    return {
+        job.variant: {file for file in files if is_running(seen.vulnerabilities[file])}
+        for job, seen, _ in lab.measured()
+    }
+
+
+def test_the_page_table_isolation_study(lab, tmp_path):
+    assert running_by_variant(lab, tmp_path, "page-table-isolation-short") == {
+        "none": set(),
+        "PTI": {"meltdown"},
+        "Spectre v2": {"spectre_v2"},
+        "PTI and Spectre v2": {"meltdown", "spectre_v2"},
+    }
+    assert "PTI without PCID" in lab.log()
+    assert len(lab.cli.json("compare", lab.experiment.id)["rows"]) == 3 * (2 + 22)
+
+
+def test_the_study_of_one_mitigation_at_a_time(lab, tmp_path):
+    running = running_by_variant(lab, tmp_path, "one-at-a-time-short")
+    assert running["all off"] == set()
+    assert running["only pti"] == {"meltdown"}
+    assert running["only spectre-v2"] == {"spectre_v2"}
+    assert running["only buffer-clearing"] == {"mds"}
+    assert running["all on"] == {"meltdown", "spectre_v2", "mds"}
