@@ -1,14 +1,22 @@
-"""The manual's examples. Those that need no server of the reader's own are really run."""
+"""The manual's examples, run as written.
 
+Two things stand in. The reader's servers are the tests' own, and a preset that takes minutes or
+reboots is a plan of seconds under its name.
+"""
+
+import glob
 import re
 import shlex
+from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
-import typer
 
-from pgtoll.cli.main import app
-from pgtoll.services import plans
+from pgtoll.services import plans, targets
 from support.basics import ROOT
+from support.imports import pgbench_output
+from support.results import Results, study
+from support.servers import quick_plan
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 
@@ -21,16 +29,6 @@ def commands(name):
     lines = "".join(blocks(name, "sh")).replace("\\\n", " ").splitlines()
     calls = (re.search(r"(?:^|\| )pgtoll ([^|<>]*)", line) for line in lines)
     return [shlex.split(call[1], comments=True) for call in calls if call]
-
-
-@pytest.mark.parametrize("name", PAGES)
-def test_commands_and_options_exist(name):
-    for words in commands(name):
-        command = typer.main.get_command(app)
-        while words and words[0] in getattr(command, "commands", ()):
-            command, words = command.commands[words[0]], words[1:]
-        assert not hasattr(command, "commands"), words
-        command.make_context(command.name, words)
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -53,10 +51,106 @@ def test_links_lead_somewhere(name):
         assert (PAGES[name].parent / link).exists(), link
 
 
-def test_the_first_experiment_and_the_command_page_run_as_written(cli, tmp_path, monkeypatch):
+@pytest.fixture
+def postgres(new_postgres):
+    return new_postgres().start()
+
+
+@pytest.fixture
+def follow(cli, bench, tmp_path, monkeypatch):
+    """Runs a page's commands in an empty folder, and gives what they printed."""
     monkeypatch.chdir(tmp_path)
+    # It is noon, so that a time to finish by is hours away.
+    monkeypatch.setenv("TZ", f"NOON{datetime.now(UTC).hour - 12:+}")
+    targets.remove(bench.workspace, "db")
+
+    def point_at_the_bench(name, is_new):
+        targets.save(bench.workspace, bench.target.model_copy(update={"name": name}), is_new=is_new)
+
+    def run(page, *registered, duration_s=1):
+        for name in registered:
+            point_at_the_bench(name, is_new=True)
+        printed = ""
+        for words in commands(page):
+            if words[0] == "run" and words[1] != "demo" and words[1] in plans.presets():
+                name = plans.presets()[words[1]]["name"]
+                plan = quick_plan(name, 1, [{"name": "a"}, {"name": "b"}], duration_s=duration_s)
+                Path(words[1]).write_text(plans.to_text(plan))
+            # The reader would be asked, and type it.
+            words += ["--yes"] * ("--remove" in words)
+            done = cli(*(each for word in words for each in sorted(glob.glob(word)) or [word]))
+            printed += done.stdout + done.stderr
+            if words[:2] == ["target", "add"]:
+                point_at_the_bench(words[2], is_new=False)
+        return printed
+
+    return run
+
+
+def test_every_page_with_commands_is_followed():
+    source = Path(__file__).read_text()
+    assert [n for n in PAGES if commands(n) and f'follow("{n}"' not in source] == []
+
+
+def test_the_readme(follow):
+    follow("README.md")
+    assert Path("report.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_first_experiment_and_the_command_page(follow):
     (plan,) = blocks("first-experiment.md", "toml")
-    (tmp_path / "indexes.toml").write_text(plan)
-    printed = [cli(*words).stdout for words in commands("first-experiment.md") + commands("cli.md")]
-    assert any("slower" in each for each in printed)
-    assert (tmp_path / "indexes.png").read_bytes().startswith(b"\x89PNG")
+    Path("indexes.toml").write_text(plan)
+    assert "slower" in follow("first-experiment.md")
+    assert Path("indexes.png").read_bytes().startswith(b"\x89PNG")
+    assert "quick-check-short" in follow("cli.md")
+
+
+def test_targets(follow, postgres):
+    postgres.query("CREATE DATABASE pgtoll_pgbench_100")
+    mark = '{"database": "pgtoll_pgbench_100", "key": "pgbench_100", "title": "", "complete": true}'
+    postgres.query(f"COMMENT ON DATABASE pgtoll_pgbench_100 IS 'pgtoll data set {mark}'")
+    assert "pgtoll_pgbench_100" in follow("targets.md")
+    assert not postgres.query("SELECT FROM pg_database WHERE datname ~ '^pgtoll'")
+
+
+def test_mitigations_and_workloads(follow):
+    assert "The way back" in follow("mitigations.md")
+    assert "“b”" in follow("workloads.md", "db1")
+
+
+def test_long_experiments(follow):
+    # Long enough to be still at work when `resume` comes to follow it.
+    follow("long-experiments.md", "db", duration_s=4)
+    assert Path("study.pgtoll").exists()
+
+
+def test_recipes(follow):
+    assert "epyc / b" in follow("recipes.md", "intel-old", "epyc")
+
+
+def test_comparisons_and_reports(follow, workspace):
+    study(workspace, {"off": 1, "pti": 0.9})
+    assert "headroom" in follow("comparisons.md", "db1")
+    follow("reports.md")
+    assert "db1" not in Path("report.html").read_text()
+    assert "Where the time goes" in Path("cpu.svg").read_text()
+    assert len(Path("runs.csv").read_text().splitlines()) > 10
+
+
+def test_history(follow, workspace, schedulers):
+    for day in range(5, 20):
+        time = datetime(2026, 3, day, 12).timestamp()
+        results = Results(workspace, "Nightly watch", ["current"], target="db1", created_at=time)
+        results.rounds("current", [(1000 if day < 12 else 800) + day])
+    printed = follow("history.md", "db1")
+    assert "slower" in printed and "every day at 02:00" in printed
+
+
+def test_imports(follow, workspace):
+    for variant, tps in (("off", 1000), ("on", 800)):
+        Path(variant).mkdir()
+        for number in range(3):
+            Path(variant, f"{number}.log").write_text(pgbench_output(tps + number))
+    study(workspace, {"off": 1, "pti": 0.9}, name="Page-table isolation")
+    printed = follow("imports.md")
+    assert "slower" in printed and "already here" in printed
