@@ -1,14 +1,17 @@
 """The databases that pgtoll makes. It never alters or drops one without its own mark."""
 
-import asyncio
 import itertools
 import json
+import re
 from dataclasses import dataclass
 
 from pgtoll.model.errors import InputError, PgtollError
 from pgtoll.postgres.server import Server, identifier, literal
 
 _MARK = "pgtoll data set "
+# CREATE DATABASE takes no comment and shares no transaction. Until the comment is there, a
+# connection limit that nobody else would choose is the mark.
+_BEING_MADE = 2_071_828_459
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,17 @@ class StoredDataSet:
 
 async def listed(server: Server) -> list[StoredDataSet]:
     rows = await server.query(
-        "SELECT datname, shobj_description(oid, 'pg_database') FROM pg_database "
+        "SELECT datname, shobj_description(oid, 'pg_database'), datconnlimit FROM pg_database "
         "WHERE datname ~ '^pgtoll_' AND pg_has_role(datdba, 'USAGE') ORDER BY datname"
     )
-    return [stored for name, comment in rows if (stored := _read_mark(name, comment or ""))]
+    marked = (_read_mark(name, comment or "", limit) for name, comment, limit in rows)
+    return [stored for stored in marked if stored]
 
 
-def _read_mark(database: str, comment: str) -> StoredDataSet | None:
+def _read_mark(database: str, comment: str, connection_limit: int) -> StoredDataSet | None:
+    if not comment and connection_limit == _BEING_MADE:
+        key = re.sub(r"^pgtoll_|_v\d+$", "", database)
+        return StoredDataSet(database, key, "nothing yet", complete=False)
     try:
         stored = StoredDataSet(**json.loads(comment.removeprefix(_MARK)))
     except (ValueError, TypeError):
@@ -61,26 +68,30 @@ async def free_name(server: Server, data_set: DataSet) -> str:
 
 async def create(server: Server, data_set: DataSet) -> str:
     """Makes it anew, empty and marked incomplete, and gives the database's name."""
+    from pgtoll.postgres.connection import QueryError
+
     if old := await find(server, data_set):
         await drop(server, old.database)
     database = await free_name(server, data_set)
-    # A Stop between the two would leave a database without its mark.
-    making = asyncio.ensure_future(_make(server, data_set, database))
     try:
-        await asyncio.shield(making)
-    except asyncio.CancelledError:
-        await asyncio.wait([making], timeout=10)
-        raise
+        await server.query(_creating(database))
+    except QueryError:
+        # After a lost link the statement is sent again, and finds its own work.
+        if database not in {each.database for each in await listed(server)}:
+            raise
+    await server.query(_first_marking(data_set, database))
     return database
 
 
-async def _make(server: Server, data_set: DataSet, database: str) -> None:
-    await server.query(_creating(database))
-    await mark(server, data_set, database, complete=False)
-
-
 def _creating(database: str) -> str:
-    return f"CREATE DATABASE {identifier(database)} TEMPLATE template0"
+    name = identifier(database)
+    return f"CREATE DATABASE {name} TEMPLATE template0 CONNECTION LIMIT {_BEING_MADE}"
+
+
+def _first_marking(data_set: DataSet, database: str) -> str:
+    """Sent together, so both happen or neither."""
+    unlimiting = f"ALTER DATABASE {identifier(database)} CONNECTION LIMIT -1"
+    return f"{_marking(data_set, database, complete=False)};\n{unlimiting}"
 
 
 def _marking(data_set: DataSet, database: str, complete: bool, written: bool = False) -> str:
@@ -92,8 +103,8 @@ def _marking(data_set: DataSet, database: str, complete: bool, written: bool = F
 
 def statements(data_set: DataSet, database: str, *, replace: bool) -> str:
     """What `create` runs, for a dry run."""
-    dropping = [f"DROP DATABASE {identifier(database)}"] if replace else []
-    return ";\n".join([*dropping, _creating(database), _marking(data_set, database, False)]) + ";"
+    dropping = [f"DROP DATABASE IF EXISTS {identifier(database)}"] if replace else []
+    return ";\n".join([*dropping, _creating(database), _first_marking(data_set, database)]) + ";"
 
 
 async def mark(
@@ -112,6 +123,6 @@ async def drop(server: Server, database: str) -> None:
     if database not in {each.database for each in await listed(server)}:
         raise InputError(f"“{database}” is not a data set that pgtoll made, so it is left alone.")
     try:
-        await server.query(f"DROP DATABASE {identifier(database)}")
+        await server.query(f"DROP DATABASE IF EXISTS {identifier(database)}")
     except QueryError as error:
         raise PgtollError(f"Cannot remove {database}. {error} Close its sessions.") from error
