@@ -43,6 +43,14 @@ def test_every_profile_resolves_on_every_machine_and_only_real_changes_pass():
         ("intel-xeon-8160-6.8-spectre-v2-off", "spectre_v2=off", True),
         ("intel-xeon-8160-6.8-spectre-v2-off", "mitigations=off", False),
         ("intel-xeon-8160-6.8-mitigations-off", "pti=on", False),
+        ("intel-xeon-8160-6.8-mitigations-off", "mds=full", False),
+        ("intel-xeon-8160-6.8-mitigations-off", "retbleed=auto", False),
+        ("intel-xeon-8160-6.8-mitigations-off", "pti=auto", False),
+        ("intel-xeon-8160-6.8-mitigations-off", "l1tf=flush", False),
+        ("intel-xeon-8160-6.8-spectre-v2-off", "mds=full", True),
+        ("intel-xeon-8160-6.8-spectre-v2-off", "l1tf=flush", True),
+        ("qemu-generic-cpu-5.18", "mds=full", True),
+        ("qemu-generic-cpu-5.18", "spec_store_bypass_disable=auto", True),
         ("intel-i5-8250u-on", "pti=off", False),
         ("intel-i5-8250u-on", "mds=full,nosmt", False),
         ("intel-i5-8250u-on", "spectre_v2=retpoline", True),
@@ -94,6 +102,16 @@ def test_a_profile_replaces_the_machines_own_arguments_and_spares_the_rest():
     assert cmdline.join(boot.command_line(change, FACTS, snapshot)) == (
         "ro systemd.wants=own.service srbds=off panic=10 systemd.wants=pgtoll-lease.service -- 3"
     )
+
+
+def test_an_argument_that_is_given_twice_is_passed_on_twice():
+    words = ("hugepagesz=2M", "hugepages=8", "hugepagesz=1G", "hugepages=8")
+    assert (Change() + Change(arguments=words)).arguments == words
+
+
+def test_a_kernel_without_sysfs_files_is_still_judged_by_its_pti_flag():
+    old = capture("intel-haswell-kvm-ubuntu-5.4").model_copy(update={"vulnerabilities": {}})
+    assert "still has the flag pti" in verification.failures(["mitigations=off"], old, old)[0]
 
 
 def test_mem_counts_the_hole_below_4_gb_on_x86_only():

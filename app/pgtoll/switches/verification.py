@@ -6,14 +6,20 @@ The command line proves nothing: a kernel shows arguments that it has ignored.
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from pgtoll.analysis.exposure import architecture
+from pgtoll.analysis.exposure import architecture, isolates_page_tables
 from pgtoll.formats import cmdline
 from pgtoll.formats.catalogue import catalogue
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.units import size_text
 from pgtoll.switches import profiles
 
-_HIDDEN_FLAGS = {"nopcid": "pcid", "noinvpcid": "invpcid", "nopti": "pti", "pti=off": "pti"}
+_HIDDEN_FLAGS = {
+    "nopcid": "pcid",
+    "noinvpcid": "invpcid",
+    "nopti": "pti",
+    "pti=off": "pti",
+    "mitigations=off": "pti",
+}
 _KNOBS_OFF = {"nopti": "pti_enabled", "pti=off": "pti_enabled", "noibrs": "ibrs_enabled"}
 _OTHER_SPELLINGS = {"pti=off": "nopti", "kpti=off": "kpti=0", "nospectre_v2": "spectre_v2=off"}
 # Any other value must show an effect: a slip, or an attack vector on an older kernel, has none.
@@ -94,11 +100,13 @@ def _contradictions(word: str, before: Snapshot, now: Snapshot) -> Iterator[str]
         text = entry.text if entry else "nothing"
         if text != "Not affected" and not re.search(check.says, text, re.I):
             yield f"{check.file} says “{text}”"
+    elif file := _not_turned_on(name, value, now):
+        yield f"{file} says “{now.vulnerabilities[file].text}”"
     if (flag := _HIDDEN_FLAGS.get(word)) in now.cpu.flags:
         yield f"cpuinfo still has the flag {flag}"
     if now.knobs.get(knob := _KNOBS_OFF.get(word, ""), "0") != "0":
         yield f"{knob} in debugfs is {now.knobs[knob]}"
-    if word == "pti=on" and not _isolates(now):
+    if word == "pti=on" and not isolates_page_tables(now):
         yield "cpuinfo lacks the flag pti"
     if name == "nosmt" and value in ("", "force") and now.cpu.smt_active:
         yield "SMT is still active"
@@ -120,15 +128,17 @@ def _contradictions(word: str, before: Snapshot, now: Snapshot) -> Iterator[str]
         yield f"{now.cpu.count} CPUs are online"
 
 
+def _not_turned_on(name: str, value: str, now: Snapshot) -> str | None:
+    """The file that belies it. On most kernels `mitigations=off` overrules other arguments."""
+    mode = value.partition(",")[0]
+    is_overruled = cmdline.value(cmdline.split(now.kernel.cmdline or ""), "mitigations") == "off"
+    if mode not in ("on", "1", "full", "force") and not (mode == "auto" and is_overruled):
+        return None
+    file = "meltdown" if name in ("pti", "kpti") else name
+    entry = now.vulnerabilities.get(file)
+    is_off = entry and entry.state == "vulnerable" and not profiles.is_running(entry)
+    return file if is_off else None
+
+
 def _same(before: Snapshot, now: Snapshot) -> bool:
     return bool(now.vulnerabilities) and now.vulnerabilities == before.vulnerabilities
-
-
-def _isolates(snapshot: Snapshot) -> bool:
-    # On a CPU that does not need it, sysfs goes on saying "Not affected".
-    meltdown = snapshot.vulnerabilities.get("meltdown")
-    return (
-        not {"pti", "kaiser"}.isdisjoint(snapshot.cpu.flags)
-        or snapshot.knobs.get("pti_enabled") == "1"
-        or (meltdown is not None and "PTI" in meltdown.text)
-    )
