@@ -115,10 +115,7 @@ async def find_control(site: Site) -> Control:
         supervisor = parent if _SUPERVISORS.fullmatch(parent) else None
     if target.stop_command and target.start_command:
         stop, start, supervisor = target.stop_command, target.start_command, None
-        try:
-            user = await (await host.as_user("root")).user_name()
-        except SudoError:
-            user = await host.user_name()
+        user = await _user_of_own_commands(host)
     return Control(
         data_folder=data,
         owner=found["owner"],
@@ -129,6 +126,26 @@ async def find_control(site: Site) -> Control:
         supervisor=supervisor,
         log=log,
     )
+
+
+async def _user_of_own_commands(host: Shell) -> str:
+    try:
+        return await (await host.as_user("root")).user_name()
+    except SudoError:
+        return await host.user_name()
+
+
+async def suggested_commands(site: Site) -> tuple[str, str]:
+    """To stop and to start, fit to be saved as the target's own, which root runs."""
+    control = await find_control(site)
+    assert site.host
+    if control.supervisor:
+        raise PgtollError(supervised_text(control, site.target.name))
+    if control.user == "root" or await _user_of_own_commands(site.host) != "root":
+        return control.stop, control.start
+    su = f"su -s /bin/sh {quote(control.user)} -c"
+    stop, start = (f"{su} {quote(f'{each}; exit')}" for each in (control.stop, control.start))
+    return stop, start
 
 
 async def _readers(site: Site, host: Shell) -> AsyncIterator[Shell]:

@@ -94,6 +94,9 @@ def checked(target: Target) -> tuple[Target, str | None]:
             raise FieldError(field, f"“{value}” is not a full path. Start it with a slash.")
     if target.lease_grace_s < _LEAST_GRACE_S:
         raise FieldError("lease_grace_s", f"The lease's grace must be at least {_LEAST_GRACE_S} s.")
+    if bool(target.stop_command) != bool(target.start_command):
+        field = "start_command" if target.stop_command else "stop_command"
+        raise FieldError(field, "Give both a stop and a start command, or neither.")
     if target.managed and (target.ssh or target.allow_reboot):
         raise FieldError("ssh", "A managed database has no shell. Name a load host instead.")
     if target.managed and not target.dsn:
@@ -178,10 +181,9 @@ async def probe(workspace: Workspace, name: str) -> Snapshot:
 
 async def detect_commands(workspace: Workspace, target: Target) -> tuple[str, str]:
     """Those that stop and start its PostgreSQL. The target need not be saved."""
-    bare = checked(target)[0].model_copy(update={"stop_command": None, "start_command": None})
+    bare, _ = checked(target.model_copy(update={"stop_command": None, "start_command": None}))
     async with site(workspace, bare) as opened:
-        found = await control.find_control(opened)
-    return found.stop, found.start
+        return await control.suggested_commands(opened)
 
 
 async def list_data_sets(workspace: Workspace, name: str) -> list[SizedDataSet]:

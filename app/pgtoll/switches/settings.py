@@ -90,12 +90,19 @@ class Settings(Kind):
         return change + await _in_the_file(settings, shared, survey) if shared else change
 
     async def failures(self, value: Any, site: Site, before: Snapshot, now: Snapshot) -> list[str]:
-        known = await present(site)
-        return [
-            f"{name} is {known[name].shown or 'empty'} in pg_settings, not {text}"
-            for name, text in wanted(value).items()
-            if name in known and known[name].context in _NEEDS and not known[name].equals(text)
-        ]
+        known, settings = await present(site), wanted(value)
+        failures = []
+        for name, text in settings.items():
+            # A library's settings could not be checked before it was loaded, and the server
+            # ignores one with a wrong name or value.
+            if (row := known.get(name)) is None:
+                if "shared_preload_libraries" in settings:
+                    failures.append(f"no loaded library knows {name}")
+            elif complaint := row.complaint(text):
+                failures.append(f"{name} cannot be “{text}”: {complaint}")
+            elif row.context in _NEEDS and not row.equals(text):
+                failures.append(f"{name} is {row.shown or 'empty'} in pg_settings, not {text}")
+        return failures
 
 
 def _need(
