@@ -110,6 +110,7 @@ def test_a_guard_is_checked_before_each_job_and_overridden_only_by_name(bench, p
     ended = bench.wait(experiment_id)
     assert experiments.overridable_blocks(ended) == ("replication-slots",)
     assert [run.status for run in bench.runs(experiment_id)] == ["completed", "pending"]
+    assert "[" not in ended.activity
     refused = cli.json("resume", experiment_id, "--yes", "--override", "replicas", status=1)
     assert refused["status"] == "needs_attention"
     cli("resume", experiment_id, "--override", "replication-slots")
@@ -130,5 +131,6 @@ def test_dry_run_lists_what_then_runs_and_changes_nothing(bench, postgres, work_
 def test_finish_by_is_weighed_before_the_start(bench):
     proposal = bench.propose(quick_plan(rounds=5, duration_s=100))
     assert "only 2 of 5" in proposal.deadline(time.time() + 250)[0].message
+    assert "Loading data comes on top" in proposal.deadline(time.time() + 3600)[0].message
     with pytest.raises(PgtollError, match="none can end"):
         starting.start(bench.workspace, proposal, ("finish-by",), time.time() + 50)

@@ -7,6 +7,8 @@ import pytest
 
 from pgtoll.hosts.session import SudoError
 from pgtoll.model.errors import LinkLostError, PgtollError
+from pgtoll.runner import blocks
+from pgtoll.runner.diagnosis import AttentionError
 from pgtoll.runner.switching import NotInEffectError
 from pgtoll.switches import waiting
 from pgtoll.switches.boot import this_computers_boot_id
@@ -228,3 +230,18 @@ def test_doubtful_arguments(machine):
     assert "mem" in machine.findings(kernel_args="mem=200M")
     shutil.rmtree(machine.root / CPU)
     assert machine.findings(profile="off")["unverifiable"].level == "block"
+
+
+def test_a_hazard_that_has_come_up_since_the_start_needs_its_override(machine):
+    machine.write("etc/crypttab", "data /dev/a\n")
+    with pytest.raises(AttentionError, match="passphrase") as blocked:
+        machine.enter(VARIANTS, "off")
+    assert not machine.boots and not machine.workspace.store.journal.unrestored()
+    overrides = blocks.overridable_in(str(blocked.value))
+    assert overrides == ("disk-passphrase",)
+    machine.switch(VARIANTS, lambda switcher, named: switcher.enter(named["off"], 1, 60, overrides))
+
+    machine.change_target(allow_reboot=False)
+    with pytest.raises(AttentionError, match="does not allow"):
+        machine.enter(VARIANTS, "default")
+    assert len(machine.boots) == 1

@@ -3,6 +3,8 @@
 import asyncio
 import os
 import signal
+import subprocess
+import time
 
 import pytest
 
@@ -76,6 +78,44 @@ def test_a_server_that_cannot_start_is_brought_back(bench, own):
     assert not bench.store.journal.unrestored()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "value", "says"),
+    [
+        ("log_analyze", True, "Completed"),
+        ("log_analyse", True, "no loaded library knows auto_explain.log_analyse"),
+        ("log_analyze", "maybe", "it is on or off"),
+    ],
+)
+def test_the_settings_of_a_library_that_the_variant_loads_are_verified(
+    bench, own, name, value, says
+):
+    settings = {"shared_preload_libraries": "auto_explain", f"auto_explain.{name}": value}
+    assert says in bench.wait(bench.start(plan_with(settings))).activity
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("then_by_pgtoll", [False, True])
+def test_a_run_during_which_restore_sh_was_run_by_hand_does_not_count(
+    bench, own, work_dir, then_by_pgtoll
+):
+    experiment_id = bench.start(plan_with({"checkpoint_timeout": "1h"}, duration_s=8, rate=10))
+    bench.wait_for_samples(experiment_id)
+    os.kill(bench.experiment(experiment_id).runner_pid, signal.SIGKILL)
+    [script] = work_dir.glob("pgtoll-restore-*/restore.sh")
+    subprocess.run([script], check=True)
+    [status] = wait_for(lambda: list(work_dir.glob("*/job-*/status")))
+    # Only a job that ended a while ago cannot be judged by the target's present state.
+    wait_for(lambda: time.time() - status.stat().st_mtime > 13)
+    if then_by_pgtoll:
+        asyncio.run(restoration.restore(bench.workspace, "db"))
+
+    experiments.resume(bench.workspace, experiment_id)
+    bench.wait(experiment_id)
+    [run] = bench.runs(experiment_id)
+    assert run.status == "aborted" and "restored meanwhile" in run.warnings[0]
+
+
 def test_a_killed_runner_leaves_a_warning_until_the_target_is_restored(bench, own):
     started = own.query(START_TIME)
     experiment_id = bench.start(plan_with({"checkpoint_timeout": "1h"}, duration_s=60))
@@ -126,6 +166,16 @@ def test_a_restart_counts_only_with_a_new_start_time(bench, own):
     bench.change_target(stop_command="true", start_command="true")
     with pytest.raises(PgtollError, match="was not restarted"):
         on_site(bench, control.restart)
+
+
+def test_the_commands_that_were_found_work_once_they_are_saved(bench, own):
+    stop, start = asyncio.run(targets.detect_commands(bench.workspace, bench.target))
+    with pytest.raises(InputError, match="both"):
+        targets.checked(bench.target.model_copy(update={"stop_command": stop}))
+    bench.change_target(stop_command=stop, start_command=start)
+    started = own.query(START_TIME)
+    on_site(bench, control.restart)
+    assert own.query(START_TIME) > started
 
 
 def test_a_restart_that_is_cancelled_half_way_still_starts_the_server(bench, own, work_dir):

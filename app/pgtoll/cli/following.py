@@ -58,6 +58,7 @@ def follow(workspace: Workspace, ids: Sequence[int], after_entry_id: int = 0) ->
                 if not bars.disable:
                     state = progress.of(workspace, each.id)
                     left = f"{each.target}, {duration_text(state.left_s)} left"
+                    left += ", plus any loading" if state.may_load else ""
                     bars.update(
                         tasks[each.id],
                         total=len(state.jobs),

@@ -1,6 +1,7 @@
 """Every command that a plan would run, for a change ticket."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from shlex import quote
 
 from pgtoll.model.finding import Command
@@ -26,16 +27,16 @@ async def commands(
     found = found if site.host else []
     found += await switcher.commands()
     files: list[Command] = []
+    context = Context(site, UID, 0, Silence(), steps=plan.before_each_run)
     for spec in specs:
         kind = KINDS[spec.kind]
         user = (await kind.shell(site)).sudo_user
         cases = kind.label(spec)
+        found += await kind.preparation(context, spec)
+        found += await steps.commands(context, spec)
         for variant in plan.variants:
-            settings = switcher.connection_settings(variant)
-            context = Context(site, UID, 0, Silence(), settings, plan.before_each_run)
-            found += await kind.preparation(context, spec)
-            found += await steps.commands(context, spec)
-            launch = await kind.launch(context, spec)
+            settings = await switcher.connection_settings(variant)
+            launch = await kind.launch(replace(context, settings=settings), spec)
             purpose = f"Measure {cases}" + (f" as “{variant.name}”" if settings else "")
             found.append(Command(purpose, launch.script, user))
             for name, text in file_commands(launch).items():

@@ -102,7 +102,6 @@ _GUARDS = (
         "They would take effect unasked. Apply or revert them first.",
     ),
 )
-NAMES = tuple(guard.name for guard in _GUARDS)
 
 
 async def check(site: Site, effects: Collection[Effect]) -> list[Finding]:

@@ -3,19 +3,20 @@
 import dataclasses
 import time
 import traceback
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from pgtoll.analysis.differences import differences
 from pgtoll.hosts.detached import OUTPUT, Detached, Ending, clear_away
 from pgtoll.model.errors import LinkLostError, PgtollError, ServerDownError
 from pgtoll.model.job import Job
+from pgtoll.model.plan import Variant
 from pgtoll.model.run import Result, RunStatus
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.postgres.site import Site
 from pgtoll.runner import diagnosis
 from pgtoll.runner.collector import Collector, is_open, warned
 from pgtoll.runner.diagnosis import Cause
+from pgtoll.runner.switching import Switcher
 from pgtoll.store.store import Store
 from pgtoll.workloads import steps
 from pgtoll.workloads.context import Context, application_name, experiment_folder
@@ -27,9 +28,6 @@ _RETRIED = "This is a second try, made later than the rest of its round."
 _SEEN_LIVE_S = 10
 _TAIL_BYTES = 2**14
 
-Drift = Callable[[], Awaitable[list[str]]]
-"""Says how the target has ceased to be in the job's variant."""
-
 
 async def clear_folders(site: Site, uid: str) -> None:
     """Ends every process of the experiment on the target, and removes its files."""
@@ -38,8 +36,11 @@ async def clear_folders(site: Site, uid: str) -> None:
 
 
 class JobAtWork:
-    def __init__(self, store: Store, context: Context, drift: Drift) -> None:
-        self._drift = drift
+    def __init__(
+        self, store: Store, context: Context, switcher: Switcher, variant: Variant
+    ) -> None:
+        self._switcher = switcher
+        self._variant = variant
         self._store = store
         self._context = context
         self._site = context.site
@@ -134,13 +135,14 @@ class JobAtWork:
         return cause
 
     async def _left_variant(self, job: Job, ending: Ending, ended_at: float) -> str:
-        overran_s = ended_at - (job.started_at or 0) - job.spec.planned_s
+        started_at = job.started_at or 0
+        if await self._switcher.was_restored_between(started_at, ended_at + _SEEN_LIVE_S):
+            return "the target was restored meanwhile"
+        overran_s = ended_at - started_at - job.spec.planned_s
         if ending.age_s <= _SEEN_LIVE_S or overran_s > HOLD_BEYOND_PLAN_S:
-            return "; ".join(await self._drift())
-        # The lease outlasted the job, so only a restore by hand can have come in between.
-        journal, uid = self._store.journal, self._context.uid
-        by_hand = journal.was_restored_between(uid, job.started_at or 0, ended_at + _SEEN_LIVE_S)
-        return "the target was restored meanwhile" if by_hand else ""
+            return "; ".join(await self._switcher.drift(self._variant))
+        # The lease outlasted the job, and the present state says nothing about that time.
+        return ""
 
     async def abandon(self, status: RunStatus, reason: str) -> None:
         """Ends whatever of it runs on the target, and keeps what it has printed."""

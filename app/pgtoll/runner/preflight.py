@@ -120,7 +120,9 @@ def _store_room(store: Store) -> list[Finding]:
     return [Finding("store-disk", "block", message, "Free some space there.")]
 
 
-def deadline(plan: Plan, specs: Sequence[JobSpec], finish_by: float | None) -> list[Finding]:
+def deadline(
+    plan: Plan, specs: Sequence[JobSpec], finish_by: float | None, *, loads_data: bool
+) -> list[Finding]:
     if finish_by is None:
         return []
     round_s = timing.round_s(plan, specs)
@@ -129,7 +131,15 @@ def deadline(plan: Plan, specs: Sequence[JobSpec], finish_by: float | None) -> l
     if fitting < 1:
         message = f"{takes}, so none can end by {time_text(finish_by)}."
         return [checks.fatal("finish-by", message, "Allow more time, or shorten the runs.")]
+    findings = []
     if fitting < plan.rounds:
         message = f"{takes}, so only {fitting} of {plan.rounds} can end by {time_text(finish_by)}."
-        return [Finding("finish-by", "warn", message, "The others will not be started.")]
-    return []
+        findings.append(Finding("finish-by", "warn", message, "The others will not be started."))
+    if loads_data:
+        message = (
+            "Loading data comes on top, and its time cannot be foreseen. It is not cut short, so "
+            f"the first round may end after {time_text(finish_by)}."
+        )
+        remedy = "Where that time is firm, load the data beforehand with a short plan."
+        findings.append(Finding("finish-by", "warn", message, remedy))
+    return findings

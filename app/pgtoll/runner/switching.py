@@ -22,8 +22,9 @@ from pgtoll.model.finding import Command, Effect, Finding
 from pgtoll.model.plan import Plan, Variant
 from pgtoll.postgres import control
 from pgtoll.postgres.site import Site
+from pgtoll.runner import blocks
 from pgtoll.store.store import Store
-from pgtoll.switches import disclosure, waiting, way_back
+from pgtoll.switches import boot, disclosure, waiting, way_back
 from pgtoll.switches.change import Change, Stage
 from pgtoll.switches.keeper import ONE_SHOT_MARK, Keeper, LeaseGoneError
 from pgtoll.switches.kinds import reboot_count, switches_of
@@ -42,13 +43,15 @@ class Switcher:
         self._name = site.target.name
         self._prepared: Preparation | None = None
         self._findings: list[Finding] = []
-        self._connections: dict[str, dict[str, str]] = {}
         self._going_down: str | None = None
         """The boot id, from ordering a reboot until another is seen."""
 
-    async def preflight(self) -> list[Finding]:
-        """Looks afresh: what was seen earlier may have been another experiment's doing."""
+    def forget(self) -> None:
+        """What was seen before its turn may have been another experiment's doing."""
         self._prepared = None
+
+    async def preflight(self) -> list[Finding]:
+        self.forget()
         await self._prepare()
         if reboot_count(self._plan) and self._site.target.allow_reboot and self._site.target.ssh:
             return self._findings + await self._check_unattended()
@@ -67,15 +70,19 @@ class Switcher:
             return None
         return disclosure.confirmation(await self._prepare(), self._name, reboot_count(self._plan))
 
-    def connection_settings(self, variant: Variant) -> dict[str, str]:
-        return dict(self._connections[variant.name])
+    async def connection_settings(self, variant: Variant) -> dict[str, str]:
+        return dict((await self._prepare()).changes[variant.name].connection)
 
-    async def enter(self, variant: Variant, round: int | None, hold_s: float) -> None:
+    async def enter(
+        self, variant: Variant, round: int | None, hold_s: float, overrides: tuple[str, ...] = ()
+    ) -> None:
         """Returns once the variant is verified to be in force, and the lease renewed."""
         try:
+            await self._heed(overrides)
             await self._enter(variant, round, hold_s)
         except LeaseGoneError:
             await self.restore()
+            await self._heed(overrides)
             await self._enter(variant, round, hold_s)
 
     async def renew(self, hold_s: float) -> None:
@@ -92,13 +99,21 @@ class Switcher:
         except ServerDownError:
             return ["PostgreSQL does not answer, so its settings cannot be verified"]
 
+    async def was_restored_between(self, start: float, end: float) -> bool:
+        """By pgtoll, by the lease, or by hand on the target."""
+        if self._store.journal.was_restored_between(self._uid, start, end):
+            return True
+        keeper = (await self._prepare()).keeper if self._is_journalled() else None
+        since = await keeper.restoring_since(self._host) if keeper else None
+        return since is not None and since <= end
+
     async def restore(self) -> None:
         """Another experiment's changes are left alone: its runner may be at work."""
         if not self._is_journalled():
             return
         await self._finish_reboot()
         await way_back.restore(self._site, self._store, self._say)
-        self._prepared = None
+        self.forget()
 
     @property
     def _host(self) -> Shell:
@@ -116,8 +131,6 @@ class Switcher:
                 self._prepared, self._findings = Preparation.model_validate(own[-1].undo), []
             else:
                 self._prepared, self._findings = await prepare(self._site, self._plan, self._uid)
-            changes = self._prepared.changes.items()
-            self._connections = {name: dict(change.connection) for name, change in changes}
         return self._prepared
 
     async def _check_unattended(self) -> list[Finding]:
@@ -138,11 +151,17 @@ class Switcher:
             ]
         return []
 
+    async def _heed(self, overrides: tuple[str, ...]) -> None:
+        """Days may have passed since preflight, and the target may have been edited."""
+        prepared = await self._prepare()
+        findings = list(self._findings)
+        if prepared.boot_method:
+            await self._finish_reboot()
+            findings += boot.prohibitions(self._site.target, await self._site.boot_id())
+        blocks.heed(findings, overrides)
+
     async def _enter(self, variant: Variant, round: int | None, hold_s: float) -> None:
         prepared = await self._prepare()
-        for finding in self._findings:
-            if finding.level == "block" and not finding.overridable:
-                raise PgtollError(f"{finding.message} {finding.remedy}".strip())
         if (keeper := prepared.keeper) is None:
             return
         if not self._is_journalled():
@@ -154,7 +173,6 @@ class Switcher:
             self._store.journal.add(self._name, self._uid, disclosure.summary(prepared), undo)
             self._say(f"Writing {keeper.restore_path} and starting the lease")
             await keeper.set_up(self._host)
-        await self._finish_reboot()
         token = hashlib.sha256(f"{round} {variant.name}".encode()).hexdigest()
         noted, boot_id = await keeper.renew(self._host, hold_s), await self._site.boot_id()
         if noted == f"{token} {boot_id or 'none'}":

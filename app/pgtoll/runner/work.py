@@ -2,17 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 from pgtoll.formats import plan_file
 from pgtoll.model.errors import PgtollError, ServerDownError
 from pgtoll.model.experiment import Experiment
-from pgtoll.model.finding import Finding
 from pgtoll.model.job import Job
 from pgtoll.model.units import time_text
 from pgtoll.postgres.site import Site
-from pgtoll.runner import diagnosis, preflight, schedule, timing
+from pgtoll.runner import blocks, diagnosis, preflight, schedule, timing
 from pgtoll.runner.diagnosis import AttentionError
 from pgtoll.runner.job import HOLD_BEYOND_PLAN_S, JobAtWork
 from pgtoll.runner.patience import OUT_OF_REACH
@@ -21,6 +21,7 @@ from pgtoll.runner.switching import Switcher
 from pgtoll.runner.turn import Turn
 from pgtoll.store.database import StoreError
 from pgtoll.store.store import Store
+from pgtoll.workloads import steps
 from pgtoll.workloads.context import Context
 from pgtoll.workloads.kinds import KINDS, needs_of
 
@@ -50,17 +51,18 @@ class Work:
         self._job_met_down_server: int | None = None
         self._round_begun: int | None = None
 
-    def at_work(self, job: Job, settings: Mapping[str, str] | None = None) -> JobAtWork:
-        """The settings are needed only to start it, and for the snapshots."""
-        uid, steps = self._experiment.uid, self._plan.before_each_run
-        context = Context(self._site, uid, job.id, self._reporter, settings or {}, steps)
-        variant = self._plan.variant(job.variant)
-        return JobAtWork(self._store, context, lambda: self.switcher.drift(variant))
+    def at_work(self, job: Job, **more_context: Any) -> JobAtWork:
+        """Enough to end it. To start or collect it, use `_in_its_variant`."""
+        uid, before = self._experiment.uid, self._plan.before_each_run
+        context = Context(self._site, uid, job.id, self._reporter, steps=before, **more_context)
+        return JobAtWork(self._store, context, self.switcher, self._plan.variant(job.variant))
 
-    async def _settings(self, job: Job) -> dict[str, str]:
-        # Until it has looked at the target, the switcher does not know them.
-        await self.switcher.effects()
-        return self.switcher.connection_settings(self._plan.variant(job.variant))
+    async def _in_its_variant(self, job: Job) -> JobAtWork:
+        settings = await self.switcher.connection_settings(self._plan.variant(job.variant))
+        follows_restart = "restart" in await self.switcher.effects() and steps.is_first_on_its_data(
+            job, self._store.jobs.of(job.experiment_id)
+        )
+        return self.at_work(job, settings=settings, follows_restart=follows_restart)
 
     async def do(self, job_id: int) -> None:
         """Safe to call again after a lost link."""
@@ -74,7 +76,8 @@ class Work:
                 with suppress(ServerDownError):
                     await self._site.wait_for_server(SERVER_PATIENCE_S)
             async with self._renewing(job):
-                await self._collect(self.at_work(job, await self._settings(job)))
+                await self._collect(await self._in_its_variant(job))
+            self.switcher.forget()
         elif job.status != "done":
             try:
                 await self._start_and_collect(job)
@@ -106,16 +109,22 @@ class Work:
         if self._has_waited:
             await self._inspect_again()
             job = self._store.jobs.get(job.id)
-        self._check_time(job)
-        uid, target = self._experiment.uid, self._site.target.name
-        self._heed(
-            preflight.unrestored(self._store, target, uid)
-            + await preflight.guard(self._site, self._plan, [job.spec], self.switcher)
-        )
-        await self.switcher.enter(self._plan.variant(job.variant), job.round, self._hold_s(job))
-        at_work = self.at_work(job, await self._settings(job))
+        if begins_round := job.round != self._round_begun:
+            self._check_time(job)
+        self._round_begun = job.round
+        loads = begins_round and await preflight.missing_data_sets(self._site, [job.spec])
+        overrides = self._now().overrides
+        findings = preflight.unrestored(self._store, self._site.target.name, self._experiment.uid)
+        findings += await preflight.guard(self._site, self._plan, [job.spec], self.switcher)
+        blocks.heed(findings, overrides)
+        variant = self._plan.variant(job.variant)
+        await self.switcher.enter(variant, job.round, self._hold_s(job), overrides)
+        at_work = await self._in_its_variant(job)
         async with self._renewing(job):
             await at_work.prepare()
+            if loads:
+                # How long that would take could not be foreseen.
+                self._check_time(job)
             self._reporter.say(self._title(job))
             await at_work.start()
             await self._collect(at_work)
@@ -135,6 +144,7 @@ class Work:
 
     def _wait_for(self, activity: str) -> None:
         self._has_waited = True
+        self.switcher.forget()
         self._store.experiments.update(self._experiment.id, status="queued")
         self._reporter.say(activity)
 
@@ -146,18 +156,12 @@ class Work:
             seen = await preflight.inspect(
                 self._site, self._store, self._plan, self.switcher, stored=[j.spec for j in jobs]
             )
-            self._heed(list(seen.findings))
+            blocks.heed(seen.findings, self._now().overrides)
             schedule.settle(self._store, jobs, seen.specs)
         self._has_waited = False
 
-    def _heed(self, findings: list[Finding]) -> None:
-        overrides = self._now().overrides
-        if blocks := [finding for finding in findings if finding.blocks(overrides)]:
-            raise AttentionError(" ".join(map(str, blocks)) + " Then resume.")
-
     def _check_time(self, job: Job) -> None:
-        finish_by = self._now().finish_by
-        if finish_by is not None and job.round != self._round_begun:
+        if (finish_by := self._now().finish_by) is not None:
             jobs = self._store.jobs.of(self._experiment.id)
             needed_s = timing.next_round_s(self._plan, jobs, job.round)
             if time.time() + needed_s + timing.restore_s(self._plan) > finish_by:
@@ -165,7 +169,6 @@ class Work:
                     f"Round {job.round} could not end by {time_text(finish_by)}, "
                     "so it was not started."
                 )
-        self._round_begun = job.round
 
     def _title(self, job: Job) -> str:
         what = KINDS[job.spec.kind].label(job.spec)

@@ -11,7 +11,7 @@ from pgtoll.model.errors import InputError, NeedsAnswerError, PgtollError, Quest
 from pgtoll.model.experiment import ACTIVE, ENDED, RESUMABLE, Experiment, Request
 from pgtoll.model.job import ScheduledJob
 from pgtoll.model.units import time_text
-from pgtoll.runner import guards, liveness, outcome, process, schedule
+from pgtoll.runner import blocks, liveness, outcome, process, schedule
 from pgtoll.runner.switching import Switcher
 from pgtoll.services import targets
 from pgtoll.services.workspace import Workspace
@@ -52,8 +52,8 @@ def watchable(workspace: Workspace, also_id: int | None = None) -> list[Experime
 
 
 def overridable_blocks(experiment: Experiment) -> tuple[str, ...]:
-    """The guards that stopped it between two jobs."""
-    return tuple(name for name in guards.NAMES if f"[{name}]" in experiment.activity)
+    """The findings that stopped it between two jobs."""
+    return blocks.overridable_in(experiment.activity)
 
 
 def document(experiment: Experiment) -> dict[str, Any]:

@@ -2,13 +2,26 @@
 
 import time
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 
+from pgtoll.formats import plan_file
+from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import Experiment
 from pgtoll.model.job import Job
 from pgtoll.model.run import Run
 from pgtoll.runner import outcome, timing
 from pgtoll.runner.collector import is_open
 from pgtoll.services.workspace import Workspace
+from pgtoll.workloads.kinds import needs_of
+
+
+@lru_cache(maxsize=8)
+def _switching_s(plan_toml: str | None) -> float:
+    try:
+        return timing.switching_s(plan_file.parse(plan_toml or ""))
+    except InputError:
+        return 0  # Imported results have no plan.
 
 
 @dataclass(frozen=True)
@@ -27,13 +40,29 @@ class Progress:
         paced_s, job = 0.0, self.job
         if job and job.started_at and 0 < (share := self._share_of(job)) < 1:
             paced_s = (time.time() - job.started_at) * (1 - share) / share
-        return max(timing.left_s(self.jobs), paced_s)
+        return max(timing.left_s(self.jobs, _switching_s(self.experiment.plan_toml)), paced_s)
+
+    @property
+    def may_load(self) -> bool:
+        """Whether data may still have to be loaded, which `left_s` cannot foresee."""
+        # The first variant of the first round meets every data set.
+        _, block = next(groupby(self.jobs, lambda job: (job.round, job.variant)), (None, ()))
+        jobs = list(block)
+        waiting = [job for job in jobs if job.status == "pending"]
+        if not waiting or self.experiment.bundled:
+            return False
+        loaded = {None, *(needs_of(job.spec).data_set for job in jobs if job.started_at)}
+        return any(needs_of(job.spec).data_set not in loaded for job in waiting)
 
     @property
     def share(self) -> float:
         """From 0 to 1."""
         job = self.job
-        begun = self._share_of(job) if job and job.status == "running" else 0
+        begun = 0.0
+        if job and job.status == "running":
+            begun = self._share_of(job)
+            if len(job.spec.cases) == 1 and job.started_at and job.spec.planned_s:
+                begun = min((time.time() - job.started_at) / job.spec.planned_s, 0.99)
         return (self.done + begun) / max(len(self.jobs), 1)
 
     def _share_of(self, job: Job) -> float:

@@ -12,7 +12,7 @@ from pgtoll.model.job import JobSpec
 from pgtoll.model.plan import Plan
 from pgtoll.model.units import size_text
 from pgtoll.postgres.site import Site
-from pgtoll.runner import dry_run, preflight, schedule, turn
+from pgtoll.runner import blocks, dry_run, preflight, schedule, turn
 from pgtoll.runner.switching import Switcher
 from pgtoll.services import adaptation, experiments, plans, targets
 from pgtoll.services.plans import Document
@@ -37,6 +37,7 @@ class Proposal:
     """The user must agree to this first."""
     commands: tuple[Command, ...] = ()
     sudoers_rules: tuple[str, ...] = ()
+    loads_data: bool = False
 
     def blocks(self, overrides: tuple[str, ...], finish_by: float | None = None) -> list[Finding]:
         return [finding for finding in self.all_findings(finish_by) if finding.blocks(overrides)]
@@ -45,7 +46,7 @@ class Proposal:
         return [*self.deadline(finish_by), *self.findings]
 
     def deadline(self, finish_by: float | None) -> list[Finding]:
-        return preflight.deadline(self.plan, self.specs, finish_by)
+        return preflight.deadline(self.plan, self.specs, finish_by, loads_data=self.loads_data)
 
     def ticket(self) -> str:
         """The dry run as text."""
@@ -99,6 +100,7 @@ async def propose(
         _with_own_commands(plan, confirmation),
         tuple(commands),
         tuple(rules),
+        loads_data=bool(seen.missing),
     )
 
 
@@ -171,8 +173,10 @@ def start(
         for note in proposal.notes:
             store.experiments.write_log(experiment_id, "info", note)
         for finding in proposal.all_findings(finish_by):
-            overridden = "Overridden: " if finding.level == "block" else ""
-            store.experiments.write_log(experiment_id, "warning", f"{overridden}{finding}")
+            text = blocks.in_words(finding)
+            if finding.level == "block":
+                text = f"The check {finding.name} was overridden. {finding.message}"
+            store.experiments.write_log(experiment_id, "warning", text)
     experiments.launch(workspace, experiment_id)
     return experiment_id
 
@@ -180,12 +184,12 @@ def start(
 def refuse_if_blocked(
     proposal: Proposal, overrides: tuple[str, ...], finish_by: float | None
 ) -> None:
-    if blocks := proposal.blocks(overrides, finish_by):
+    if found := proposal.blocks(overrides, finish_by):
         lines = [
             f"{each} To go on regardless, pass --override {each.name}."
             if each.overridable
             else str(each)
-            for each in blocks
+            for each in found
         ]
         raise PgtollError("\n  ".join([f"Nothing was started on {proposal.target}:", *lines]))
 

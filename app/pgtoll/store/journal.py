@@ -51,9 +51,10 @@ class Journal:
         with self._database.read() as connection:
             return connection.scalar(query) is not None
 
-    def mark_restored(self, target: str) -> None:
+    def mark_restored(self, target: str, at: float | None = None) -> None:
+        """`at` is when the restoring began, from which on no run there counts."""
         statement = sa.update(journal).where(
             journal.c.target == target, journal.c.restored_at.is_(None)
         )
         with self._database.write() as connection:
-            connection.execute(statement.values(restored_at=time.time()))
+            connection.execute(statement.values(restored_at=at or time.time()))

@@ -1,7 +1,7 @@
 """Works out every change of a plan on a target, and the way back. It changes nothing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -184,9 +184,12 @@ class _Preparer:
         survey, name = self._survey, self._site.target.name
         if "restart" in whole.needs and (await survey.control()).supervisor:
             raise RefusedError("restart", supervised_text(await survey.control(), name), "")
-        with suppress(PgtollError):
-            await survey.control()
-        control = survey.known_control
+        try:
+            control = await survey.control()
+        except (LinkLostError, NeedsAnswerError):
+            raise
+        except PgtollError:
+            control = None
         if "reboot" in whole.needs and (control is None or control.supervisor):
             survey.findings.append(
                 Finding(

@@ -45,8 +45,10 @@ async def restore(site: Site, store: Store, say: Say) -> None:
             raise PgtollError(
                 f"{name} is not back as it was found: {'; '.join(left)}. Mend that, then run {how}."
             )
+        # The lease or someone on the target may have done it long before.
+        since = await prepared.keeper.restoring_since(site.host)
         await prepared.keeper.remove(site.host)
-    store.journal.mark_restored(name)
+    store.journal.mark_restored(name, since)
     say(f"Verified that {name} is as it was found")
 
 
