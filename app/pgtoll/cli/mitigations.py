@@ -64,7 +64,8 @@ def probe(
     facts = exposure.facts(snapshot)
     if chips := exposure.chips(snapshot):
         facts["Features"] = ", ".join(f"{'' if c.present else 'no '}{c.title}" for c in chips)
-    for heading, text in {**facts, "Mitigations": exposure.summary(snapshot)}.items():
+    facts["Mitigations"] = exposure.summary(snapshot) if rows else "unknown"
+    for heading, text in facts.items():
         print(f"{heading + ':':16}{text}")
     print()
     if not rows:
