@@ -1,5 +1,6 @@
 """A long text to read, copy or save."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
@@ -38,12 +39,7 @@ class TextDialog(Dialog):
         self.notice.say("Copied.", "good")
 
     def _save(self, path: str) -> None:
-        data = self.view.toPlainText().encode()
-
-        def write() -> None:
-            with files.replacing(Path(path)) as file:
-                file.write(data)
-
+        write = partial(files.write, Path(path), self.view.toPlainText().encode())
         self._worker.call(
             self, write, lambda _: self.notice.say(f"Saved to {path}.", "good"), self.notice.fail
         )

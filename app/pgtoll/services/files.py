@@ -20,3 +20,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             whole.replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def write(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)

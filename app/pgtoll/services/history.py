@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from pgtoll.analysis.figures import value_text
@@ -128,13 +127,6 @@ def outputs(workspace: Workspace, run: Run) -> dict[str, bytes]:
     """The files of the run's job, which may have yielded other runs too. The main one is first."""
     files = workspace.store.jobs.output(run.job_id)
     return dict(sorted(files.items(), key=lambda file: (not file[1], file[0] != "output")))
-
-
-def save_output(data: bytes, path: Path) -> None:
-    try:
-        path.write_bytes(data)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
 def excerpt(data: bytes, most_bytes: int) -> str:

@@ -178,8 +178,7 @@ def read_file(path: Path) -> Document:
 
 
 def write_file(document: Document, path: Path) -> None:
-    with files.replacing(path) as file:
-        file.write(to_text(document).encode())
+    files.write(path, to_text(document).encode())
 
 
 def presets() -> dict[str, Document]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from PySide6.QtCore import QTimer, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication, QImage, QShowEvent
@@ -17,6 +18,7 @@ from pgtoll.gui.compare.controls import Controls
 from pgtoll.gui.compare.export_dialog import ExportDialog, picture
 from pgtoll.gui.compare.findings import Findings
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.latest import Latest
 from pgtoll.model.errors import InputError, PgtollError
 from pgtoll.model.experiment import ACTIVE, Experiment
 from pgtoll.model.history import ExperimentFilter
@@ -73,7 +75,7 @@ class ComparePage(QWidget):
         self._ids: list[int] = []
         self._choice = Choice()
         self._shown = _Loaded([], [], self._choice)
-        self._turn = 0
+        self._latest = Latest(desk, self, self._fail)
         self._is_stale = True
         self._saved = ""
         self._refresh = QTimer(self, singleShot=True, interval=REFRESH_MS)
@@ -151,16 +153,7 @@ class ComparePage(QWidget):
 
     def _reload(self) -> None:
         self._is_stale = False
-        self._turn = turn = self._turn + 1
-        ids, choice = self._ids, self._choice
-
-        def loaded(found: _Loaded) -> None:
-            if turn == self._turn:
-                self._show(found)
-
-        self._desk.worker.call(
-            self, lambda: _load(self._desk.workspace, ids, choice), loaded, self._fail
-        )
+        self._latest.call(partial(_load, self._desk.workspace, self._ids, self._choice), self._show)
 
     def _show(self, loaded: _Loaded) -> None:
         is_same = {e.id for e in loaded.chosen} == {e.id for e in self._shown.chosen}

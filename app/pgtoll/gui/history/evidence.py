@@ -10,12 +10,13 @@ from pgtoll.analysis.figures import figure_title, value_text
 from pgtoll.gui import theme, widgets
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
-from pgtoll.gui.history.loading import Latest, Tabs
+from pgtoll.gui.history.tabs import Tabs
+from pgtoll.gui.latest import Latest
 from pgtoll.gui.snapshots.view import SnapshotView
 from pgtoll.model.run import Run, Sample
 from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.units import size_text
-from pgtoll.services import history
+from pgtoll.services import files, history
 
 if TYPE_CHECKING:
     import numpy as np
@@ -146,11 +147,11 @@ class RawOutput(LoadingPane):
     def load(self, run: Run) -> None:
         self._latest.call(lambda: history.outputs(self._desk.workspace, run), self._take)
 
-    def _take(self, files: dict[str, bytes]) -> None:
-        self._has(files, "This run has printed nothing.")
-        if files != self._files:
-            self._files = files
-            self.file.offer((f"{n} ({size_text(len(data))})", n) for n, data in files.items())
+    def _take(self, found: dict[str, bytes]) -> None:
+        self._has(found, "This run has printed nothing.")
+        if found != self._files:
+            self._files = found
+            self.file.offer((f"{n} ({size_text(len(data))})", n) for n, data in found.items())
             self._show_file()
 
     def _show_file(self) -> None:
@@ -164,7 +165,7 @@ class RawOutput(LoadingPane):
         def save(path: str) -> None:
             self._desk.worker.call(
                 self,
-                lambda: history.save_output(data, Path(path)),
+                lambda: files.write(Path(path), data),
                 lambda _: self.notice.say(f"Saved {path}.", "good"),
                 self.notice.fail,
             )

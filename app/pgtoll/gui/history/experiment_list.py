@@ -16,7 +16,8 @@ from PySide6.QtWidgets import (
 from pgtoll.gui import theme, widgets
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
-from pgtoll.gui.history.loading import Index, Latest, Rows
+from pgtoll.gui.history.rows import Index, Rows
+from pgtoll.gui.latest import Latest
 from pgtoll.gui.worker import Failed
 from pgtoll.model.experiment import Experiment, ExperimentStatus
 from pgtoll.model.history import IMPORTED, ExperimentFilter

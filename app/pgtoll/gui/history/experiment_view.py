@@ -12,8 +12,9 @@ from pgtoll.gui import theme, widgets
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
 from pgtoll.gui.history.evidence import LoadingPane
-from pgtoll.gui.history.loading import Latest, Pane, Tabs
 from pgtoll.gui.history.runs_pane import RunsPane
+from pgtoll.gui.history.tabs import Pane, Tabs
+from pgtoll.gui.latest import Latest
 from pgtoll.model.experiment import ACTIVE, RESUMABLE, Experiment, LogEntry
 from pgtoll.model.units import count_text, time_text
 from pgtoll.services import history

@@ -20,8 +20,8 @@ from pgtoll.gui import widgets
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
 from pgtoll.gui.history.import_preview import Preview
-from pgtoll.gui.history.loading import Latest
 from pgtoll.gui.keyboard import Dialog
+from pgtoll.gui.latest import Latest
 from pgtoll.model.errors import InputError, PgtollError
 from pgtoll.model.units import count_text, time_text
 from pgtoll.services import import_labels, import_sources, imports

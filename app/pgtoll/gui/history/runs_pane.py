@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from pgtoll.gui import theme, widgets
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls, evidence
-from pgtoll.gui.history.loading import Rows
+from pgtoll.gui.history.rows import Rows
 from pgtoll.model.history import RunFilter
 from pgtoll.model.run import Run, RunStatus
 from pgtoll.model.units import count_text

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QGridLayout, QTimeEdit, QVBoxLayout, QWidget
 from pgtoll.gui import widgets
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
-from pgtoll.gui.history.loading import Latest
 from pgtoll.gui.keyboard import Dialog
+from pgtoll.gui.latest import Latest
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.experiment import Experiment
 from pgtoll.services import schedules, targets

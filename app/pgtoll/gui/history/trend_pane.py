@@ -18,7 +18,7 @@ from pgtoll.gui.compare.parts import Entry, Section
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history import controls
 from pgtoll.gui.history.evidence import LoadingPane
-from pgtoll.gui.history.loading import Latest
+from pgtoll.gui.latest import Latest
 from pgtoll.model.errors import PgtollError
 from pgtoll.model.experiment import ACTIVE, Experiment
 from pgtoll.model.run import Run

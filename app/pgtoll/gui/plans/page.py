@@ -8,6 +8,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.latest import Latest
 from pgtoll.gui.plans.form import PlanForm
 from pgtoll.gui.plans.library import Library
 from pgtoll.gui.plans.start_dialog import StartDialog
@@ -28,10 +29,10 @@ class PlansPage(QWidget):
         self._desk = desk
         self._items = shelf.load(desk.workspace)
         self._drafts = shelf.Drafts(desk.workspace)
-        self._is_reviewing = self._review_is_stale = False
         self._keeping = QTimer(self, singleShot=True, interval=_KEEP_DRAFTS_AFTER_MS)
         self._keeping.timeout.connect(self._keep_drafts)
         self.library, self.summary, self.notice = Library(), Summary(), Notice()
+        self._reviews = Latest(desk, self, self.notice.fail)
         self._area = scrolling(QWidget())
         self.new = button("New", self.new_plan, icon="plus")
         self.open = button("Open…", self.choose_file, icon="folder-open", tip="Open a plan file")
@@ -146,28 +147,13 @@ class PlansPage(QWidget):
         self._review()
 
     def _review(self) -> None:
-        """One at a time. What is typed meanwhile is reviewed next."""
-        self._review_is_stale = self._is_reviewing
-        if self._is_reviewing:
-            return
-        self._is_reviewing = True
         document, target = copy.deepcopy(self._item.document), self._target_name()
-        future = self._desk.worker.call(
-            self,
-            lambda: plan_review.review(self._desk.workspace, document, target),
-            self._reviewed,
-            self.notice.fail,
-        )
-        # Also after a bug, or the form would never be checked again.
-        future.add_done_callback(lambda _: setattr(self, "_is_reviewing", False))
+        workspace = self._desk.workspace
+        self._reviews.call(lambda: plan_review.review(workspace, document, target), self._reviewed)
 
     def _reviewed(self, review: Review) -> None:
-        self._is_reviewing = False
-        if self._review_is_stale:
-            self._review()
-        else:
-            self.form.show_problems(review.problems)
-            self.summary.show_review(review)
+        self.form.show_problems(review.problems)
+        self.summary.show_review(review)
 
     def _save(self) -> None:
         item, document = self._item, copy.deepcopy(self._item.document)

@@ -1,111 +1,27 @@
-"""Loads only what is on show: the newest request, the current tab, and the rows scrolled to."""
+"""A table that reads only the rows that are scrolled to."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import (
     QAbstractTableModel,
     QItemSelection,
     QItemSelectionModel,
     QModelIndex,
-    QObject,
     QPersistentModelIndex,
     Qt,
     Signal,
 )
-from PySide6.QtWidgets import QAbstractItemView, QTabWidget, QTreeView, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QTreeView
 
 from pgtoll.gui.desk import Desk
+from pgtoll.gui.latest import Latest
 from pgtoll.gui.worker import Failed
-from pgtoll.model.errors import PgtollError
 from pgtoll.services.history import PAGE_ROWS
 
-T = TypeVar("T")
 Index = QModelIndex | QPersistentModelIndex
 _TOP = QModelIndex()
 _AHEAD_PX = 200
-
-
-class Latest:
-    """Runs one request at a time, and delivers only the newest one's outcome."""
-
-    def __init__(self, desk: Desk, owner: QObject, failed: Failed) -> None:
-        self._desk, self._owner, self._failed = desk, owner, failed
-        self.busy = False
-        self._next: Callable[[], None] | None = None
-
-    def call(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
-        if self.busy:
-            self._next = lambda: self.call(work, done)
-            return
-
-        def attempt() -> Callable[[], object]:
-            try:
-                result = work()
-            except Exception as caught:
-                error = caught
-                return lambda: self._report(error)
-            return lambda: done(result)
-
-        self.busy = True
-        self._desk.worker.call(self._owner, attempt, self._deliver, self._failed)
-
-    def _report(self, error: Exception) -> None:
-        # A bug is raised here, not in the thread, so that later requests still get their turn.
-        if not isinstance(error, PgtollError):
-            raise error
-        self._failed(error)
-
-    def _deliver(self, outcome: Callable[[], object]) -> None:
-        following, self._next, self.busy = self._next, None, False
-        (following or outcome)()
-
-
-class Pane(Protocol):
-    def load(self, subject: Any, /) -> None: ...
-
-
-class Tabs(QTabWidget):
-    """Several views of one subject. Each is built, and told the subject, once it is on show."""
-
-    def __init__(self, name: str, panes: dict[str, Callable[[], Pane]]) -> None:
-        super().__init__()
-        self.setAccessibleName(name)
-        self.setDocumentMode(True)
-        self.tabBar().setDrawBase(False)
-        self._makers = panes
-        self._panes: dict[str, Any] = {}
-        self._subject: object = None
-        self._told: set[str] = set()
-        for title in panes:
-            self.addTab(QWidget(), title)
-        self.currentChanged.connect(lambda _: self._tell())
-
-    def pane(self, title: str) -> Any:
-        if title not in self._panes:
-            self._panes[title] = self._makers[title]()
-            holder = self.widget(list(self._makers).index(title))
-            assert holder is not None
-            layout = QVBoxLayout(holder)
-            layout.setContentsMargins(0, 6, 0, 0)
-            layout.addWidget(self._panes[title])
-        return self._panes[title]
-
-    def open(self, title: str, *, load: bool = True) -> None:
-        """Without `load`, it waits for the next subject."""
-        if not load:
-            self._subject = None
-        self.setCurrentIndex(list(self._makers).index(title))
-
-    def load(self, subject: object) -> None:
-        self._subject, self._told = subject, set()
-        self._tell()
-
-    def _tell(self) -> None:
-        title = list(self._makers)[self.currentIndex()]
-        if self._subject is not None and title not in self._told:
-            self._told.add(title)
-            self.pane(title).load(self._subject)
 
 
 class _Stored(Protocol):
