@@ -4,7 +4,6 @@ Two things stand in. The reader's servers are the tests' own, and a preset that 
 reboots is a plan of seconds under its name.
 """
 
-import glob
 import re
 import shlex
 from datetime import UTC, datetime
@@ -51,6 +50,10 @@ def test_links_lead_somewhere(name):
         assert (PAGES[name].parent / link).exists(), link
 
 
+def expanded(word):
+    return sorted(Path().glob(word)) if "*" in word else [word]
+
+
 @pytest.fixture
 def postgres(new_postgres):
     return new_postgres().start()
@@ -78,7 +81,7 @@ def follow(cli, bench, tmp_path, monkeypatch):
                 Path(words[1]).write_text(plans.to_text(plan))
             # The reader would be asked, and type it.
             words += ["--yes"] * ("--remove" in words)
-            done = cli(*(each for word in words for each in sorted(glob.glob(word)) or [word]))
+            done = cli(*(each for word in words for each in expanded(word)))
             printed += done.stdout + done.stderr
             if words[:2] == ["target", "add"]:
                 point_at_the_bench(words[2], is_new=False)
