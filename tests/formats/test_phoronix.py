@@ -1,6 +1,7 @@
 import pytest
 
 from pgtoll.formats.phoronix_systems import snapshot_of
+from pgtoll.model.errors import InputError
 from pgtoll.services import comparisons, history
 from support.imports import add, found_in, phoronix_file, phoronix_result, phoronix_system, runs_in
 
@@ -122,3 +123,32 @@ def test_each_machine_in_a_file_is_held_against_its_own_baseline(workspace):
     experiment = add(workspace, phoronix_file(*systems, result)).experiment
     rows = comparisons.compare(workspace, [experiment.id]).comparison.rows
     assert [round(row.estimate.value, 2) for row in rows] == [0.8, 0.95]
+
+
+def test_a_file_that_gained_a_system_adds_only_that_systems_trials(workspace):
+    off = {"off": [100, 100, 99]}
+    before = phoronix_file(phoronix_system("off", OFF), phoronix_result(off))
+    systems = (phoronix_system("off", OFF), phoronix_system("default", ON))
+    after = phoronix_file(*systems, phoronix_result(off | {"default": [100, 90, 90]}))
+    assert len(add(workspace, before).runs) == 3
+
+    outcome = add(workspace, after)
+
+    assert [run.variant for run in outcome.runs] == ["default"] * 3
+    assert any("3 runs had been imported before" in remark for remark in outcome.remarks)
+    assert len(add(workspace, before, after, name="together").runs) == 6
+    assert len(add(workspace, before.replace("2024-03-05", "2024-03-06")).runs) == 3
+
+
+def test_a_result_folder_is_read_without_phoronixs_logs_and_pages(workspace, tmp_path):
+    folder = tmp_path / "test-results" / "study"
+    for name in ("system-logs/off/cpuinfo", "test-logs/1/off.log", "index.html", "test-1.xml"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("not a result")
+    (folder / "composite.xml").write_text(STUDY)
+
+    assert len(add(workspace, folder.parent).runs) == 12
+
+    (folder / "mine.txt").write_text("not a result")
+    with pytest.raises(InputError, match=r"mine\.txt"):
+        add(workspace, folder)

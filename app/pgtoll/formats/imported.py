@@ -84,3 +84,7 @@ class ImportFormat:
     """Takes a file and its companions. Raises `text.FormatError` with the cause and the line."""
     companion_of: Callable[[Source], str | None] = _stands_alone
     """The name of the file that this one completes, if that is imported with it."""
+    by_products: Callable[[Sequence[PurePath]], set[PurePath]] = lambda _: set()
+    """Among a folder's files, the logs and pages that its program writes beside the results."""
+    repeats_runs: bool = False
+    """Whether other files can hold the same runs, which their time and value then identify."""

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import PurePath
 from typing import Any, NamedTuple, NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
@@ -21,6 +22,9 @@ from pgtoll.model.units import count_text
 _ROOT = "PhoronixTestSuite"
 _DIRECTIONS = {"HIB": True, "LIB": False}
 _DETAILS = {"test_profile": "Identifier", "program_version": "AppVersion", "arguments": "Arguments"}
+_BY_PRODUCT = re.compile(
+    r"(system|test|installation)-logs(\.zip)?|result-graphs|(test-\d+|active)\.xml|index\.html|.+\.xsl"
+)
 _LARGEST = 1e100
 _ONE_SITTING = (
     "Each trial is a run. Trials follow each other within one boot, so intervals from them are "
@@ -182,11 +186,10 @@ def _read(source: Source, _: Sequence[Source]) -> Reading:
         f"Left out: {count_text(count, 'result')}, {why}."
         for why, count in Counter(filter(None, map(_why_left_out, results))).items()
     ]
-    remarks += [
-        f"“{name}” records no mitigation state."
-        for name, snapshot in snapshots.items()
-        if not snapshot.vulnerabilities
-    ]
+    silent = [f"“{name}”" for name, snapshot in snapshots.items() if not snapshot.vulnerabilities]
+    if len(silent) == len(snapshots) > 1:
+        silent = ["The file"]
+    remarks += [f"{name} records no mitigation state." for name in silent]
     title = _text(root, "Generated/Title") or None
     return Reading(tuple(runs), snapshots, (*remarks, _ONE_SITTING), title)
 
@@ -196,4 +199,17 @@ def _recognises(source: Source) -> bool:
     return start.startswith("<") and f"<{_ROOT}" in start
 
 
-FORMAT = ImportFormat("Phoronix Test Suite results", _recognises, _read)
+def _by_products(files: Sequence[PurePath]) -> set[PurePath]:
+    folders = {file.parent for file in files if file.name == "composite.xml"}
+    return {
+        file
+        for file in files
+        for part in (file, *file.parents)
+        if part.parent in folders and _BY_PRODUCT.fullmatch(part.name)
+    }
+
+
+# Each further run of the suite rewrites the file with the earlier trials in it, as a merge does.
+FORMAT = ImportFormat(
+    "Phoronix Test Suite results", _recognises, _read, by_products=_by_products, repeats_runs=True
+)

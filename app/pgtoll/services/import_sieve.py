@@ -1,7 +1,8 @@
 """Tells which of a file's runs are new to an imported experiment. It only reads the store."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 
 from pgtoll.formats.imported import Source
@@ -52,9 +53,10 @@ class Sieve:
             return []
         self._variants_passed[found.digest].update(variants)
         known, snapshots = self._known_start(file), found.reading.snapshots
+        repeated = self._repeated(file)
         batches: dict[str, Batch] = {}
         for index, (variant, run) in enumerate(zip(variants, file.runs, strict=True)):
-            if variant not in present and index >= known.get(variant, 0):
+            if variant not in present and index >= known.get(variant, 0) and index not in repeated:
                 # Without snapshots, one job keeps the runs in the file's order.
                 own = (run.variant or "") if snapshots else ""
                 if own not in batches:
@@ -87,6 +89,25 @@ class Sieve:
                 count = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
                 known |= dict.fromkeys(variants, count)
         return known
+
+    @cached_property
+    def _held(self) -> Counter[object]:
+        runs = self._store.runs.of(self._experiment.id)
+        return Counter((r.variant, r.case.key, r.started_at, r.figures) for r in runs)
+
+    def _repeated(self, file: Labelled) -> set[int]:
+        """The positions of runs that came in another file. Equal trials within one are counted."""
+        if not (file.found.format and file.found.format.repeats_runs):
+            return set()
+        own: Counter[object] = Counter()
+        repeated = set()
+        for index, run in enumerate(file.runs):
+            mark = (file.variant_of(index), run.result.case.key, run.started_at, run.result.figures)
+            own[mark] += 1
+            if run.started_at and own[mark] <= self._held[mark]:
+                repeated.add(index)
+        self._held.update(own - self._held)
+        return repeated
 
     def _run(self, file: Labelled, index: int, variant: str) -> Run:
         run, case = file.runs[index], file.case_of(index)

@@ -14,7 +14,7 @@ from typing import IO
 
 from pgtoll.formats import bundle as bundle_format
 from pgtoll.formats.bundle import Bundle
-from pgtoll.formats.import_formats import format_of
+from pgtoll.formats.import_formats import FORMATS, format_of
 from pgtoll.formats.imported import SIZE_LIMIT_BYTES, ImportFormat, Reading, Source
 from pgtoll.formats.text import FormatError
 from pgtoll.model.errors import InputError
@@ -45,7 +45,7 @@ class Found:
 
 
 def read_paths(paths: Sequence[Path]) -> list[Found]:
-    """A folder stands for all the files under it, hidden ones aside."""
+    """A folder stands for all the files under it, hidden ones and by-products aside."""
     loaded: list[Source | Found] = []
     folders = {}
     for path in paths:
@@ -87,6 +87,8 @@ def _files_under(path: Path) -> list[Path]:
             raise InputError(f"{path} holds over {MOST_FILES:,} files. Choose a folder inside it.")
     if not files:
         raise InputError(f"The folder {path} holds no files.")
+    by_products = {file for each in FORMATS for file in each.by_products(files)}
+    files = [file for file in files if file not in by_products]
     # So that run-2 comes before run-10, since trends keep the order of an import.
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
