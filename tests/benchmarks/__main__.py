@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
-NAMES = ("overhead", "wall_time", "launch", "long_runs", "history", "compare", "analytics_load")
+NAMES = (
+    *("overhead", "wall_time", "launch", "long_runs"),
+    *("history", "compare", "imports", "analytics_load"),
+)
 
 for name in sys.argv[1:] or NAMES:
     if name not in NAMES:

@@ -1,6 +1,6 @@
 """Times pgtoll's load of the analytics data against the generator piped into psql.
 
-Run it with `python tests/benchmarks/analytics_load.py [SCALE [REPEATS]]`. The two take turns.
+The two take turns. From tests/, `python -m benchmarks.analytics_load SCALE REPEATS` varies it.
 """
 
 import asyncio
@@ -12,8 +12,6 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 from shlex import join
-
-sys.path.append(str(Path(__file__).parents[1]))
 
 from pgtoll.model.target import Target
 from pgtoll.runner.reporter import Silence

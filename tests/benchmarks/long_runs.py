@@ -7,10 +7,17 @@ import time
 
 import numpy as np
 import psutil
-from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.rig import loaded_bench, new_workspace, open_window, report, spin, spin_until
+from benchmarks.rig import (
+    Stalls,
+    loaded_bench,
+    new_workspace,
+    open_window,
+    report,
+    spin,
+    spin_until,
+)
 from pgtoll.gui.charts.curves import Curve
 from pgtoll.gui.charts.plot import Plot
 from pgtoll.model.palette import variant_colour
@@ -102,19 +109,6 @@ def replay(home, run):
             store.series.add_samples(run.id, samples(seconds))
             store.series.add_metrics(run.job_id, readings)
         time.sleep(0.1)
-
-
-class Stalls:
-    """How late a timer of 10 ms comes."""
-
-    def __init__(self):
-        self.worst_ms, self._last = 0.0, time.perf_counter()
-        self._timer = QTimer(interval=10, timeout=self._tick)
-        self._timer.start()
-
-    def _tick(self):
-        now = time.perf_counter()
-        self.worst_ms, self._last = max(self.worst_ms, 1000 * (now - self._last) - 10), now
 
 
 def resident_mb():

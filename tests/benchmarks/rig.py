@@ -75,3 +75,16 @@ def spin_until(condition, timeout_s=600):
 
 def report(what, measured, goal, is_met):
     print(f"{what}: {measured} (goal: {goal}) {'met' if is_met else 'MISSED'}", flush=True)
+
+
+class Stalls:
+    """How late a timer of 10 ms comes."""
+
+    def __init__(self):
+        self.worst_ms, self._last = 0.0, time.perf_counter()
+        self._timer = QTimer(interval=10, timeout=self._tick)
+        self._timer.start()
+
+    def _tick(self):
+        now = time.perf_counter()
+        self.worst_ms, self._last = max(self.worst_ms, 1000 * (now - self._last) - 10), now
