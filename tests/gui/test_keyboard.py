@@ -7,6 +7,7 @@ from pgtoll.gui.question_dialog import QuestionDialog
 from pgtoll.model.errors import Question
 from pgtoll.services import targets
 from support.results import study
+from support.servers import quick_plan
 
 Key, Modifier = Qt.Key, Qt.KeyboardModifier
 
@@ -76,6 +77,25 @@ def test_from_the_empty_window_to_an_experiment(user, workspace, sshd, postgres,
     user.sees("Completed 1 run.")
     (experiment,) = workspace.store.experiments.all()
     assert (experiment.name, experiment.target) == ("keys", "db")
+
+
+def test_pausing_and_resuming(bench, user):
+    experiment_id = bench.start(quick_plan(rounds=2, duration_s=600, rate=20))
+    user.go("Live")
+    bench.wait_for_samples(experiment_id)
+    user.until(lambda: user.button("Skip"))
+    tab_to(user, "Pause after this run")
+    press(user, Key.Key_Space)
+    user.until(lambda: bench.experiment(experiment_id).request == "pause")
+    tab_to(user, "Skip")
+    press(user, Key.Key_Space)
+
+    user.until(lambda: focused(user) is user.button("Resume"))
+    press(user, Key.Key_Return)
+    user.sees("Round 2 of 2")
+    tab_to(user, "Stop")
+    press(user, Key.Key_Space)
+    user.sees("Stopped.")
 
 
 def test_tab_goes_round_every_place_from_the_top(user, workspace):
