@@ -140,7 +140,9 @@ def apply(application: QApplication, scheme: Scheme = "system") -> None:
     system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
     chosen = DARK if scheme == "dark" or (scheme == "system" and system_is_dark) else LIGHT
     before = colours()
-    application.setStyle("Fusion")
+    if not application.styleSheet():
+        # Setting it again would polish every widget a second time.
+        application.setStyle("Fusion")
     application.setPalette(_palette(chosen))
     application.setStyleSheet(_style_sheet(chosen))
     if before != chosen:
