@@ -42,4 +42,6 @@ bundle:
 
 screenshots:
 	@sh packaging/setup.sh slow
+	@sh packaging/setup.sh lab
+	cd tests && ../$(BIN)/python -m lab.image
 	cd tests && xvfb-run -a -s "-screen 0 1600x1000x24" ../$(BIN)/python -m screenshots ../docs/images

@@ -1,12 +1,20 @@
-"""Takes the manual's pictures from a real experiment on the sandbox. Give it their folder."""
+"""Takes the manual's pictures: of the lab guest, and of a real experiment on the sandbox.
+
+Give it their folder.
+"""
 
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 from benchmarks.rig import new_workspace, open_window, spin, spin_until
+from lab import image
+from lab.guest import Guest
+from lab.rig import STARTED
+from pgtoll.model.target import Target
 from pgtoll.postgres.sandbox import outer_folder
-from pgtoll.services import plans
+from pgtoll.services import plans, targets
 
 PLAN = {
     "name": "What does a synchronous commit cost?",
@@ -30,22 +38,36 @@ PLAN = {
 
 def main(folder):
     folder.mkdir(exist_ok=True)
+    take_targets(folder)
     with new_workspace() as workspace:
         plans.save(workspace, PLAN)
         with open_window(workspace) as window:
-            take_all(window, folder)
+            take_experiment(window, folder)
         shutil.rmtree(outer_folder(workspace.home))
 
 
-def take_all(window, folder):
-    def take(name):
-        spin(1)
-        spin_until(lambda: not window.desk.worker.pending)
-        window.grab().save(str(folder / f"{name}.png"))
+def save_picture(window, folder, name):
+    spin(1)
+    spin_until(lambda: not window.desk.worker.pending)
+    window.grab().save(str(folder / f"{name}.png"))
 
+
+def take_targets(folder):
+    """The sandbox would publish this computer's boot arguments and vulnerabilities."""
+    with new_workspace() as workspace, Guest(image.folder(), workspace.home / "lab") as guest:
+        guest.wait_until(STARTED)
+        files = {"identity": str(guest.identity), "known_hosts": str(guest.known_hosts)}
+        address = f"lab@127.0.0.1:{guest.port}"
+        targets.save(workspace, Target(name="lab", ssh=address, dsn="dbname=lab", **files))
+        with open_window(workspace) as window:
+            spin_until(lambda: workspace.store.snapshots.latest("lab"))
+            save_picture(window, folder, "targets")
+
+
+def take_experiment(window, folder):
+    take = partial(save_picture, window, folder)
     store = window.desk.workspace.store
     spin_until(lambda: store.snapshots.latest("sandbox"))
-    take("targets")
     page = window.go("Plans")
     take("plans")
     page.summary.start.click()
