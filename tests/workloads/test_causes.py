@@ -151,6 +151,16 @@ def test_a_rising_trend_and_percentiles_that_rest_on_few(bench):
     assert rising.details["logged_transactions"] < 100 and warns(rising, "The percentiles")
 
 
+@pytest.mark.slow
+def test_a_log_that_stopped_growing_is_noticed(bench):
+    """The run's own counts are cut, since no server fills 64 MiB of log in a second."""
+    (run,) = bench.run(plan_of({"script": own_script("\\set a 1"), "duration_s": 2, "warmup_s": 1}))
+    spec, files = bench.store.jobs.get(run.job_id).spec, bench.store.jobs.output(run.job_id)
+    (cut,) = KINDS["pgbench"].reader(spec).finish(files | {"latencies": b"5 0 100\n"}, Ending(0))
+
+    assert warns(cut, "log stopped growing") and not warns(run, "log stopped growing")
+
+
 def test_trends_are_told_from_noise_and_dips():
     noise = random.Random(1)
     flat = [[noise.gauss(100, 15) for _ in range(60)] for _ in range(500)]

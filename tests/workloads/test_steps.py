@@ -61,6 +61,14 @@ def test_a_restart_is_cold_unless_something_warms_it(bench, new_postgres):
     assert server.query("SELECT extname FROM pg_extension", dbname=DATA) == [("plpgsql",)]
 
 
+@pytest.mark.slow
+def test_the_first_run_on_its_data_after_a_variants_restart_is_cold(bench, new_postgres):
+    use_server(bench, new_postgres().start())
+    variants = [{"name": "plain"}, {"name": "less", "settings": {"shared_buffers": "24MB"}}]
+    plan = plan_of({"clients": [1, 2]}, {"scale": 2}, own_sql(one="SELECT 1"), variants=variants)
+    assert [run.details["cold"] for run in bench.run(plan)] == [True, False, True, True] * 2
+
+
 def test_rebuilding_keeps_one_run_from_inheriting_anothers_writes(bench, postgres):
     finds_no_history = own_script("SELECT 1 / (count(*) = 0)::int FROM pgbench_history")
     plan = plan_of(
