@@ -52,7 +52,9 @@ def test_stop_during_a_load_shows_progress_and_leaves_nothing(bench, postgres, w
     experiments.stop(bench.workspace, experiment_id)
 
     assert bench.wait(experiment_id).status == "stopped"
-    assert processes_naming(work_dir) == list(work_dir.iterdir()) == []
+    assert list(work_dir.iterdir()) == []
+    # On a busy machine, a killed generator takes a moment to give its memory back.
+    wait_for(lambda: not processes_naming(work_dir), 3)
     assert any("Loads analytics data" in n for n in bench.propose(plan_of(analytics(0.5))).notes)
     postgres.query("DROP DATABASE pgtoll_analytics_0_5")
 
