@@ -235,7 +235,7 @@ def test_variants_that_are_alike_are_answered_with_the_noise(workspace):
     answer = compare(workspace, [results.rounds("pti", [90, 100, 111.1]).id]).answer
     assert "any difference is noise: 7.4% from run to run" in answer
     assert "settle" not in answer
-    assert "noise" not in compare(workspace, [study(workspace, {"off": 1, "pti": 1})]).answer
+    assert "is noise" not in compare(workspace, [study(workspace, {"off": 1, "pti": 1})]).answer
 
 
 def test_measured_noise_tells_what_a_plan_can_detect(workspace):

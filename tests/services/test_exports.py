@@ -238,3 +238,12 @@ def test_a_password_in_the_users_own_commands_stays_at_home(workspace, export, e
     text = text_of(export(plain(workspace, fields=fields, script=script), f"a{extension}"))
     assert "PGPASSWORD=(hidden) psql" in text
     assert "hunter2" not in text
+
+
+def test_a_later_side_lists_only_the_settings_that_differ(workspace, export):
+    results = Results(workspace)
+    results.rounds("off", [9, 10], seen=snapshot(settings={"port": "5433", "jit": "off"}))
+    results.rounds("pti", [9, 10], seen=snapshot(settings={"port": "5433", "fsync": "off"}))
+    _, later = text_of(export(results.id, "a.html")).split("As the first above")
+    assert "jit = default; fsync = off" in later
+    assert "5433" not in later

@@ -111,8 +111,9 @@ def trend_chart(trend: Trend, split: tuple[date, int] | None = None) -> Chart:
         lines=lines,
         bands=bands,
         notes=(
-            "Level lines are medians, and dashed lines are changes."
+            "Level lines are medians, and upright lines are changes."
             + (f" The days compared around {split[0]} are shaded." if split and bands else ""),
             *notes,
         ),
+        lists_notes=True,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from pgtoll.analysis.charts.chart import Chart
@@ -31,7 +32,15 @@ class Table:
     numbers: Sequence[int] = ()
     """The columns that line up on the right."""
     grouped: bool = False
-    """On narrow paper, the first column may stand as headings over its rows."""
+    """Where room is short, the first column may stand as headings over its rows."""
+
+    @property
+    def groups(self) -> list[tuple[str, list[Sequence[str]]]]:
+        """The rest of the rows under each first cell. Empty where too few share one."""
+        found = [
+            (name, [row[1:] for row in rows]) for name, rows in groupby(self.rows, lambda r: r[0])
+        ]
+        return found if self.grouped and len(found) <= len(self.rows) / 2 else []
 
 
 @dataclass(frozen=True)

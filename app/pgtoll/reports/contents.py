@@ -72,7 +72,7 @@ def _changes(comparison: Comparison, conditions: Conditions) -> list[Sequence[st
     counts = Counter(row[1:] for row in rows)
     common = [rest for rest, count in counts.items() if count == len(comparison.pairs) > 1]
     own = (row for row in rows if row[1:] not in common)
-    return [*(("Each one", *rest) for rest in common), *own]
+    return [*(("Every variant", *rest) for rest in common), *own]
 
 
 def _hardware(found: Sequence[capacity.Headroom], demand: capacity.Demand) -> Iterator[Block]:
@@ -167,17 +167,25 @@ def _facts(snapshot: Snapshot) -> dict[str, str]:
         facts["CPU features"] = ", ".join(f"{'' if c.present else 'no '}{c.title}" for c in chips)
     if snapshot.pgbench_version:
         facts["pgbench"] = snapshot.pgbench_version
-    if settings := snapshot.postgres and snapshot.postgres.settings:
-        facts["Settings"] = "; ".join(f"{name} = {value}" for name, value in settings.items())
     return facts
+
+
+def _settings(snapshot: Snapshot) -> dict[str, str]:
+    return snapshot.postgres.settings if snapshot.postgres else {}
+
+
+def _changed(before: dict[str, str], after: dict[str, str], absent: str) -> dict[str, str]:
+    return {n: after.get(n, absent) for n in before | after if after.get(n) != before.get(n)}
 
 
 def _snapshot(snapshot: Snapshot, first: Snapshot | None) -> Iterator[Block]:
     """After the first, only what differs from it."""
-    facts = _facts(snapshot)
+    facts, settings = _facts(snapshot), _settings(snapshot)
     if first:
-        known = _facts(first)
-        facts = {n: facts.get(n, "–") for n in known | facts if facts.get(n) != known.get(n)}
+        facts = _changed(_facts(first), facts, "–")
+        settings = _changed(_settings(first), settings, "default" if snapshot.postgres else "–")
+    if settings:
+        facts["Settings"] = "; ".join(f"{name} = {value}" for name, value in settings.items())
     is_alike = first and first.vulnerabilities == snapshot.vulnerabilities
     if first:
         flaws_too = ", mitigation state included" if is_alike else ""

@@ -122,8 +122,9 @@ def compose(chart: Chart, look: Look, notices: Sequence[str] = ()) -> Figure:
         head = _write(
             figure, [(look.title or chart.title, 12, marks.TEXT), (chart.subtitle, 9, _MUTED)]
         )
+        notes = chart.notes if chart.lists_notes else [" ".join(chart.notes)]
         foot = _write(
-            figure, [(" ".join(chart.notes), 7.5, _MUTED), (" ".join(notices), 7.5, marks.TEXT)]
+            figure, [*((note, 7.5, _MUTED) for note in notes), (" ".join(notices), 7.5, marks.TEXT)]
         )
         head += _legend(figure, chart, look.for_print)
         above += _MARGIN_IN + sum(height for _, height in head)
@@ -191,7 +192,7 @@ def _legend(figure: Figure, chart: Chart, for_print: bool) -> list[tuple[Any, fl
     handles = [
         Line2D([], [], **marks.stroke(ink, for_print, marked=bool(chart.dots)))
         if chart.lines
-        else Patch(**marks.fill(ink, for_print))
+        else Patch(**marks.fill(ink, for_print, chart.is_crowded))
         for ink in chart.legend.values()
     ]
     names = [wrapped(name, _LEGEND_CHARACTERS) for name in chart.legend]
@@ -222,9 +223,12 @@ def _legend(figure: Figure, chart: Chart, for_print: bool) -> list[tuple[Any, fl
 def _frame(plot: Axes, chart: Chart) -> None:
     for drawn, axis in ((plot.xaxis, chart.x), (plot.yaxis, chart.y)):
         drawn.set_ticks([at for at, _ in axis.ticks], [text for _, text in axis.ticks])
-        drawn.set_tick_params(length=0, pad=5)
+        # Dates have no grid to show where they stand.
+        drawn.set_tick_params(length=3 if axis.named and chart.lines else 0, pad=5, color=_MUTED)
         if not axis.named:
-            drawn.set_label_text(wrapped(axis.title, 42 if axis is chart.y else 70))
+            width = 42 if axis is chart.y else 70
+            parts = axis.title.rsplit("; ", 1) if len(axis.title) > width else [axis.title]
+            drawn.set_label_text(";\n".join(wrapped(part, width) for part in parts))
             drawn.grid(True, color=_GRID, linewidth=0.6)
     plot.set(xlim=(chart.x.low, chart.x.high), ylim=(chart.y.low, chart.y.high))
     plot.spines[:].set_visible(False)
@@ -266,7 +270,7 @@ def _gutters(figure: Figure, plot: Axes, chart: Chart) -> tuple[float, float, fl
         each_in = (figure.get_figwidth() - sum(measured()[:2])) / len(places)
         size = min(max(each_in * 15, 5), 8) if chart.tiles else 8
         width = max(int(each_in / _CHARACTER_IN * 8.5 / size), 4 if chart.tiles else 9)
-        plot.set_xticks(places, [wrapped(name, width, 7) for _, name in chart.x.ticks], size=size)
+        plot.set_xticks(places, [wrapped(name, width, 10) for _, name in chart.x.ticks], size=size)
         for tile in chart.tiles:
             small = min(size, each_in * 12.5)
             plot.text(tile.x, tile.y, tile.text, ha="center", va="center", size=small)

@@ -22,7 +22,11 @@ def _tint(colour: str, strength: float) -> tuple[float, ...]:
     return tuple(1 - strength * (1 - part) for part in to_rgb(colour))
 
 
-def fill(ink: Ink, for_print: bool) -> dict[str, Any]:
+def fill(ink: Ink, for_print: bool, is_narrow: bool) -> dict[str, Any]:
+    if for_print and is_narrow:
+        # No hatching can be made out, so the greys go from dark to light in the legend's order.
+        grey = str(0.04 + 0.1 * (ink.colour % len(_HATCHES)))
+        return {"facecolor": "white" if ink.pale else grey, "edgecolor": grey, "linewidth": 0.4}
     if for_print:
         return {
             "facecolor": "white" if ink.pale else _GREYS[ink.colour % len(_GREYS)],
@@ -87,7 +91,8 @@ def _areas(plot: Axes, chart: Chart, for_print: bool) -> None:
         alike.setdefault(box.ink, []).append(box)
     for ink, boxes in alike.items():
         shapes = [_corners(box.x, box.y) for box in boxes]
-        plot.add_collection(PolyCollection(shapes, zorder=2, **fill(ink, for_print)))
+        style = fill(ink, for_print, chart.is_crowded)
+        plot.add_collection(PolyCollection(shapes, zorder=2, **style))
     if chart.tiles:
         shapes = [_corners((t.x - 0.5, t.x + 0.5), (t.y - 0.5, t.y + 0.5)) for t in chart.tiles]
         fills = [_tint("#606060" if for_print else t.colour, t.opacity) for t in chart.tiles]

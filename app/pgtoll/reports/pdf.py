@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 from reportlab import platypus
@@ -67,15 +66,14 @@ def _column_widths(wanted: Sequence[float], numbers: Sequence[int]) -> list[floa
 def _tables(table: Table) -> Iterator[platypus.Flowable]:
     """One for each group where the first column does not fit, so that every page names its rows."""
     wanted = _wanted_widths([table.headings, *table.rows])
-    groups = [(name, list(rows)) for name, rows in groupby(table.rows, lambda row: row[0])]
-    if not (table.grouped and len(groups) <= len(table.rows) / 2 and sum(wanted) > _WIDTH_PT):
+    if not table.groups or sum(wanted) <= _WIDTH_PT:
         widths = _column_widths(wanted, table.numbers)
         yield _grid(None, [table.headings, *table.rows], widths, table.numbers)
         return
     numbers = [column - 1 for column in table.numbers]
     widths = _column_widths(wanted[1:], numbers)
-    for name, rows in groups:
-        yield _grid(name, [row[1:] for row in (table.headings, *rows)], widths, numbers)
+    for name, rows in table.groups:
+        yield _grid(name, [table.headings[1:], *rows], widths, numbers)
 
 
 def _grid(

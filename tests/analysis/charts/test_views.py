@@ -205,3 +205,11 @@ def test_any_values_give_an_axis_with_ticks(values):
     axis = linear("x", values)
     assert axis.low < axis.high
     assert 2 <= len(axis.ticks) <= 9
+
+
+def test_a_warm_up_of_one_sample_is_shaded_and_does_not_undo_the_zoom(workspace):
+    samples = [Sample(1000, 5, 1, True), Sample(1000, 100, 1), Sample(2000, 102, 1)]
+    results = Results(workspace).rounds("off", [101], samples=samples)
+    chart = opened(workspace, results.id)[1]["time"]
+    assert chart.bands == [(True, -1, 0)]
+    assert 99 < zoomed(chart).y.low < 100

@@ -121,6 +121,8 @@ class Chart:
     legend: dict[str, Ink] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     """How to read it."""
+    lists_notes: bool = False
+    """Each note starts a line."""
     height_lines: float = 17
     """The height that the marks need, in lines of text."""
 

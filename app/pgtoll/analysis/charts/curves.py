@@ -100,10 +100,14 @@ def _rate(comparison: Comparison, case: Case) -> Figure:
 
 
 def over_time(comparison: Comparison, case: Case, samples_of: SamplesOf, latency: bool) -> Chart:
-    traces = {}
+    traces, has_warmup = {}, False
     for side in comparison.sides:
         runs = [run for run in side.counted(case) if run.sample_count][:_MOST_RUNS_DRAWN]
-        found = [(run, *_trace(samples_of(run.id), latency)) for run in runs]
+        found = []
+        for run in runs:
+            samples = samples_of(run.id)
+            has_warmup |= any(sample.warmup for sample in samples)
+            found.append((run, *_trace(samples, latency)))
         if found := [each for each in found if len(each[1])]:
             traces[side] = found
     every = [seconds for own in traces.values() for _, seconds, _ in own] or [np.zeros(1)]
@@ -126,7 +130,9 @@ def over_time(comparison: Comparison, case: Case, samples_of: SamplesOf, latency
     notes = [f"Bold lines are means of up to {_MOST_RUNS_DRAWN} runs, in steps of {step_s:g} s."]
     if any(line.faint for line in lines):
         notes.append("Faint lines are single runs.")
-    if start_s < 0:
+    if has_warmup:
+        # A sample stands at its interval's end, so the last of the warm-up is at zero.
+        start_s = min(start_s, -step_s)
         notes.append("The shaded part is warm-up, which is not counted.")
     figure = Figure("latency_avg_ms", 0, "ms", False) if latency else _rate(comparison, case)
     return Chart(
@@ -136,7 +142,7 @@ def over_time(comparison: Comparison, case: Case, samples_of: SamplesOf, latency
         axes.linear(axis_title(figure), [max(line.y) for line in lines]),
         lines=lines,
         dots=dots,
-        bands=[Band(True, float(start_s), 0)] if start_s < 0 else [],
+        bands=[Band(True, float(start_s), 0)] if has_warmup else [],
         legend={side.name: ink_of(comparison, side) for side in traces},
         notes=tuple(notes),
     )
@@ -200,7 +206,9 @@ def latencies(comparison: Comparison, case: Case) -> Chart:
 
 def zoomed(chart: Chart) -> Chart:
     """The y axis fitted to the lines. Its title then says that it does not start at zero."""
-    values = [y for line in chart.lines for y in line.y]
+    # A warm-up climbs from far below, and would undo the zoom.
+    after = 0 if chart.bands else -math.inf
+    values = [y for line in chart.lines for x, y in zip(line.x, line.y, strict=True) if x > after]
     values += [min(y, chart.y.high) for whisker in chart.whiskers for y in whisker.y]
     if not chart.lines:
         return chart
