@@ -66,7 +66,7 @@ def test_the_form_follows_the_recipe_and_its_file(user, open_card, workspace, mo
     user.sees(f"{broken}, line 2")
 
     card.grid.editors["recipe"].combo.setCurrentText("hackbench")
-    user.sees("Needs hackbench on the target.")
+    user.sees("The target needs hackbench.")
     user.type("Groups", "3")
     card.extra.copy.trigger()
 

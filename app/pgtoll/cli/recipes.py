@@ -66,7 +66,7 @@ def _describe(known: "Known", as_json: bool) -> None:
         print_json(_document(known))
         return
     recipe = known.recipe
-    needs = ", ".join(need.title for need in recipe.needs)
+    needs = "; ".join(need.title for need in recipe.needs)
     print("\n".join(filter(None, [known.title, recipe.description, needs and f"Needs: {needs}"])))
     rows = [
         (name, ", ".join(map(as_text, p.default if p.takes_lists else [p.default])), p.unit, p.help)

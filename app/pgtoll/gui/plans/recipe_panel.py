@@ -49,8 +49,8 @@ class RecipePanel(QWidget):
         known = self._library.known.get(self._name)
         about = [known.title, known.recipe.description] if known else []
         self.description.setText(": ".join(filter(None, about)))
-        needs = ", ".join(recipes.needs_of(known, workload)) if known else ""
-        self.needs.setText(f"Needs {needs} on the target." if needs else "")
+        needs = "; ".join(recipes.needs_of(known, workload)) if known else ""
+        self.needs.setText(f"The target needs {needs}." if needs else "")
         for text in (self.description, self.needs):
             text.setVisible(bool(text.text()))
         # The chosen recipe's own problem is shown at its field.
