@@ -100,8 +100,8 @@ def _contradictions(word: str, before: Snapshot, now: Snapshot) -> Iterator[str]
         text = entry.text if entry else "nothing"
         if text != "Not affected" and not re.search(check.says, text, re.I):
             yield f"{check.file} says “{text}”"
-    elif file := _not_turned_on(name, value, now):
-        yield f"{file} says “{now.vulnerabilities[file].text}”"
+    elif still_off := _not_turned_on(name, value, now):
+        yield f"{still_off} says “{now.vulnerabilities[still_off].text}”"
     if (flag := _HIDDEN_FLAGS.get(word)) in now.cpu.flags:
         yield f"cpuinfo still has the flag {flag}"
     if now.knobs.get(knob := _KNOBS_OFF.get(word, ""), "0") != "0":
