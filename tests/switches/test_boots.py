@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
@@ -12,6 +13,7 @@ from pgtoll.runner.diagnosis import AttentionError
 from pgtoll.runner.switching import NotInEffectError
 from pgtoll.switches import waiting
 from pgtoll.switches.boot import this_computers_boot_id
+from pgtoll.switches.keeper import Keeper
 from support.basics import shared_data
 from support.stand_in import ARGUMENTS, CPU, GRUB_HEAD, GRUB_TAIL, OLDER, RELEASE
 
@@ -77,6 +79,26 @@ def test_a_link_lost_after_the_boot_costs_no_second_one(machine, monkeypatch):
     machine.enter(variants, "off")
     assert len(machine.boots) == 1
     assert machine.read("run/trace").split() == ["apply", "undo", "apply"]
+
+
+@pytest.mark.parametrize("arrives", [False, True])
+def test_a_link_lost_with_the_order_to_reboot_costs_one_boot(machine, monkeypatch, arrives):
+    run = Keeper.run
+
+    async def cut(keeper, host, script, doing, **options):
+        if not doing.startswith("boot once"):
+            return await run(keeper, host, script, doing, **options)
+        if arrives:
+            await run(keeper, host, script, doing, **options)
+        raise LinkLostError("lost")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Keeper, "run", cut)
+        with nullcontext() if arrives else pytest.raises(LinkLostError, match="before it was told"):
+            machine.enter(VARIANTS, "off")
+    assert len(machine.boots) == arrives
+    machine.enter(VARIANTS, "off")
+    assert len(machine.boots) == 1
 
 
 def test_kexec_takes_over_where_grub_could_not_forget_its_choice(machine):

@@ -6,8 +6,9 @@ repeated after a lost link, or by another process.
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from pgtoll.hosts.session import SudoError
 from pgtoll.hosts.shell import Shell
@@ -244,11 +245,16 @@ class Switcher:
         boot_id = await self._site.boot_id()
         # Then a slow shutdown is not cut short. The boot itself sets a new deadline.
         await keeper.renew(self._host, keeper.grace_s)
-        with suppress(LinkLostError):
+        is_ordered = None
+        try:
             await self._run(keeper, change, "boot")
+        except LinkLostError:
+            # The reboot may have cut the link, or a cut may have kept the order from arriving.
+            is_ordered = partial(keeper.has_ordered_reboot, self._host, boot_id)
         self._going_down = boot_id
         self._say(f"Waiting for {self._name} to come back")
-        await self._finish_reboot()
+        if not await self._finish_reboot(is_ordered) and is_ordered:
+            raise LinkLostError(f"The link to {self._name} was lost before it was told to reboot.")
 
     async def _land(self, variant: Variant, change: Change, keeper: Keeper) -> None:
         self._say(f"Waiting for {self._name} to finish starting")
@@ -261,14 +267,16 @@ class Switcher:
                 "default. Check the variant's kernel and arguments; the console shows the reason."
             )
 
-    async def _finish_reboot(self) -> None:
-        if self._going_down:
-            try:
-                await waiting.for_boot(self._site, self._going_down)
-            except PgtollError:
-                self._going_down = None
-                raise
+    async def _finish_reboot(self, is_ordered: Callable[[], Awaitable[bool]] | None = None) -> bool:
+        if not self._going_down:
+            return False
+        try:
+            has_booted = await waiting.for_boot(self._site, self._going_down, is_ordered=is_ordered)
+        except PgtollError:
             self._going_down = None
+            raise
+        self._going_down = None
+        return has_booted
 
     async def _bring_up_postgres(
         self, change: Change, prepared: Preparation, keeper: Keeper

@@ -212,6 +212,12 @@ class Keeper(Frozen):
         script = f"{self._renewal(planned_s)} && {{ cat in-force 2>/dev/null; true; }}"
         return (await self.run(host, script, "renew the lease", alone=False)).strip()
 
+    async def has_ordered_reboot(self, host: Shell, boot_id: str | None) -> bool:
+        """Whether the script that ends that boot has run. One that is running is waited for."""
+        script = f"{self._prelude()}take_turn; cat booted 2>/dev/null"
+        output = await self._in_own_folder(host, script, 1, PATIENCE_S)
+        return output.text.strip() == boot_id
+
     async def restoring_since(self, host: Shell) -> float | None:
         """When restore.sh began, by this computer's clock, whoever ran it. None if it has not."""
         script = "[ -e ending ] && echo $(($(date +%s) - $(date -r ending +%s)))"

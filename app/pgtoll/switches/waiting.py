@@ -16,15 +16,25 @@ _BUSY_SHARE = 0.1
 _TWO_LOOKS = 'read -r a < /proc/stat; sleep 3; read -r b < /proc/stat; echo "$a"; echo "$b"'
 
 
-async def for_boot(site: Site, old_boot_id: str | None, patience_s: float = BOOT_S) -> None:
-    """Until it answers with another boot id. With None, until it answers at all."""
+async def for_boot(
+    site: Site,
+    old_boot_id: str | None,
+    patience_s: float = BOOT_S,
+    is_ordered: Callable[[], Awaitable[bool]] | None = None,
+) -> bool:
+    """Until it answers with another boot id. With None, until it answers at all.
+
+    False as soon as `is_ordered` finds that no reboot is coming.
+    """
     deadline = time.monotonic() + patience_s
     refusals = 0
     while True:
         await site.disconnect()
         try:
             if await site.boot_id() != old_boot_id:
-                return
+                return True
+            if is_ordered and not await is_ordered():
+                return False
             reason = "It has not gone down."
         except NeedsAnswerError as error:
             # sshd refuses everyone while its machine starts or stops, but a few more wrong
