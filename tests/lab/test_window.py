@@ -10,6 +10,7 @@ from pgtoll.switches.profiles import is_running
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(3600)]
 
 LEFT = Qt.MouseButton.LeftButton
+ITS = "indirect_target_selection"
 
 
 def test_which_mitigation_costs_most(lab, qtbot, desk, tmp_path):
@@ -22,13 +23,13 @@ def test_which_mitigation_costs_most(lab, qtbot, desk, tmp_path):
     window.show()
     page = window.go("Plans")
     page.open_plan(plans.to_text(preset), "lab")
-    qtbot.waitUntil(lambda: "7 reboots" in page.summary.costs.text(), timeout=60_000)
+    qtbot.waitUntil(lambda: "8 reboots" in page.summary.costs.text(), timeout=60_000)
     window.grab().save(str(tmp_path / "form.png"))
 
     qtbot.mouseClick(page.summary.start, LEFT)
     [view] = page.dialog.views
     qtbot.waitUntil(lambda: view.agreement is not None, timeout=300_000)
-    assert "REBOOT lab 7 times" in view.proposal.confirmation
+    assert "REBOOT lab 8 times" in view.proposal.confirmation
     assert not page.dialog.start.isEnabled()
     view.agreement.click()
     qtbot.wait(200)
@@ -43,11 +44,15 @@ def test_which_mitigation_costs_most(lab, qtbot, desk, tmp_path):
 
     assert lab.experiment.status == "completed"
     seen = {job.variant: idle(before) for job, before, _ in lab.measured()}
-    assert {name: files - seen["default"] for name, files in seen.items()} == {
+    ended = {name: files - seen["default"] for name, files in seen.items()}
+    # It builds on the Spectre v2 defences, and kernels differ in whether it ends with them.
+    ended["without spectre-v2"].discard(ITS)
+    assert ended == {
         "default": set(),
         "without pti": {"meltdown"},
         "without spectre-v1": {"spectre_v1"},
         "without spectre-v2": {"spectre_v2"},
         "without buffer-clearing": {"mds"},
-        "all off": {"meltdown", "spectre_v1", "spectre_v2", "mds"},
+        "without its": {ITS},
+        "all off": {"meltdown", "spectre_v1", "spectre_v2", "mds", ITS},
     }
