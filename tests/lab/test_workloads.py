@@ -1,4 +1,4 @@
-"""What must never be tried on the computer that runs the tests: dropping caches, and the presets."""
+"""What must never be tried on the computer that runs the tests: cache drops and the presets."""
 
 import pytest
 import tomlkit
