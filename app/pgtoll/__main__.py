@@ -11,6 +11,8 @@ def main() -> None:
     # Imports make many objects and no garbage, and collecting among them is a tenth of the launch.
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if len(sys.argv) == 1 and "_PGTOLL_COMPLETE" not in os.environ:
+        # Before Qt, since PySide reads the source of every module that is imported after it.
+        import pgtoll.services.connection_test  # noqa: F401
         from pgtoll.gui.application import run
 
         sys.exit(run())
