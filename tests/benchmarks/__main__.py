@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import psutil
+
 NAMES = (
     *("overhead", "wall_time", "launch", "long_runs"),
     *("history", "compare", "imports", "analytics_load"),
@@ -12,4 +14,6 @@ for name in sys.argv[1:] or NAMES:
     if name not in NAMES:
         sys.exit(f"There is no benchmark “{name}”. Choose from {', '.join(NAMES)}.")
     print(f"\n== {name}", flush=True)
+    psutil.cpu_times_percent()
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+    print(f"The hypervisor took {psutil.cpu_times_percent().steal:.0f}% of the CPUs meanwhile.")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.history import REPEATS, RUNS, RUNS_PER_EXPERIMENT, fill, timed_ms
+from benchmarks.history import REPEATS, RUNS, RUNS_PER_EXPERIMENT, fill, shown_frame, timed_ms
 from pgtoll.formats.pgbench_case import pgbench_case
 from pgtoll.gui import theme
 from pgtoll.gui.compare.page import ComparePage
@@ -27,7 +27,7 @@ SHAPES = {
 }
 
 
-def _page(stack, runs):
+def _page(stack, runs, frame):
     home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     fill(home, runs, RUNS_PER_EXPERIMENT)
     desk = Desk(stack.enter_context(closing(Workspace(home))))
@@ -36,13 +36,12 @@ def _page(stack, runs):
         name: study(desk.workspace, {f"variant {n}": 0.97**n for n in range(variants)}, cases)
         for name, (variants, cases) in SHAPES.items()
     }
-    page = ComparePage(desk)
-    page.resize(1120, 680)
-    timed_ms(desk, page.show)
+    frame.addWidget(page := ComparePage(desk))
     return desk, page, ids
 
 
 def _open_ms(desk, page, experiment_id):
+    timed_ms(desk, lambda: page.parent().setCurrentWidget(page))
     took_ms = timed_ms(desk, lambda: page.show_experiments([experiment_id]))
     assert page.opened.comparison.experiments[0].id == experiment_id
     return took_ms
@@ -52,7 +51,8 @@ def measure(*sizes):
     """For each store, the median for each shape in milliseconds. The stores take turns."""
     comparisons.warm_up()
     with ExitStack() as stack:
-        pages = [_page(stack, runs) for runs in sizes]
+        frame = shown_frame()
+        pages = [_page(stack, runs, frame) for runs in sizes]
         turns = [
             [
                 {name: _open_ms(desk, page, ids[name]) for name in SHAPES}

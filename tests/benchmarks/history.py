@@ -4,7 +4,6 @@ Run it with `make bench ONLY=history`.
 """
 
 import json
-import os
 import sqlite3
 import statistics
 import tempfile
@@ -12,11 +11,10 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-
 from PySide6.QtCore import QEvent, QEventLoop
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QStackedWidget
 
+from benchmarks.rig import spin
 from pgtoll.gui import theme
 from pgtoll.gui.desk import Desk
 from pgtoll.gui.history.page import HistoryPage
@@ -93,22 +91,26 @@ def fill(home, runs, each):
 def timed_ms(desk, act):
     start = time.perf_counter()
     act()
-    while desk.worker.pending:
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
-    QApplication.processEvents()
+    loop = QEventLoop()
+    # Until nothing is left to do: a layout that settles asks for one more painting.
+    while loop.processEvents() or desk.worker.pending:
+        if desk.worker.pending:
+            loop.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     return (time.perf_counter() - start) * 1000
 
 
-def one_visit(desk):
-    pages = []
+def shown_frame():
+    """On the screen beforehand, as the window is, so that a page in it is painted at once."""
+    frame = QStackedWidget()
+    frame.resize(1120, 680)
+    frame.show()
+    spin(0.2)
+    return frame
 
-    def open_page():
-        pages.append(HistoryPage(desk))
-        pages[0].resize(1120, 680)
-        pages[0].show()
 
-    times = {"Open History": timed_ms(desk, open_page)}
-    page = pages[0]
+def one_visit(desk, frame):
+    times = {"Open History": timed_ms(desk, lambda: frame.addWidget(HistoryPage(desk)))}
+    page = frame.currentWidget()
     listing, runs = page.experiments, page.view.tabs.pane("Runs")
     assert runs.rows.rows
     for name, act, text, undo in (
@@ -134,7 +136,8 @@ def measure(*shapes):
             fill(home, runs, each)
             desks.append(Desk(stack.enter_context(closing(Workspace(home)))))
             stack.callback(desks[-1].worker.close)
-        turns = [[one_visit(desk) for desk in desks] for _ in range(REPEATS)]
+        frame = shown_frame()
+        turns = [[one_visit(desk, frame) for desk in desks] for _ in range(REPEATS)]
     return [
         {name: statistics.median(visit[name] for visit in visits) for name in visits[0]}
         for visits in zip(*turns, strict=True)
