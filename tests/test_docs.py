@@ -116,21 +116,25 @@ def test_targets(follow, postgres):
     assert not postgres.query("SELECT FROM pg_database WHERE datname ~ '^pgtoll'")
 
 
+@pytest.mark.slow
 def test_mitigations_and_workloads(follow):
     assert "The way back" in follow("mitigations.md")
     assert "“b”" in follow("workloads.md", "db1")
 
 
+@pytest.mark.slow
 def test_long_experiments(follow):
     # Long enough to be still at work when `resume` comes to follow it.
     follow("long-experiments.md", "db", duration_s=4)
     assert Path("study.pgtoll").exists()
 
 
+@pytest.mark.slow
 def test_recipes(follow):
     assert "epyc / b" in follow("recipes.md", "intel-old", "epyc")
 
 
+@pytest.mark.slow
 def test_comparisons_and_reports(follow, workspace):
     study(workspace, {"off": 1, "pti": 0.9})
     assert "headroom" in follow("comparisons.md", "db1")
