@@ -12,6 +12,7 @@ def main() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if len(sys.argv) == 1 and "_PGTOLL_COMPLETE" not in os.environ:
         # Before Qt, since PySide reads the source of every module that is imported after it.
+        # This one brings in the store and most else that the first page needs.
         import pgtoll.services.connection_test  # noqa: F401
         from pgtoll.gui.application import run
 
