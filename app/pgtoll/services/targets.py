@@ -14,7 +14,7 @@ from pgtoll.model.snapshot import Snapshot
 from pgtoll.model.target import SANDBOX, Target
 from pgtoll.postgres import data_sets, dsn
 from pgtoll.postgres.access import password_key
-from pgtoll.runner import liveness, target_lock
+from pgtoll.runner import liveness
 from pgtoll.services import answers
 from pgtoll.services.workspace import Workspace
 from pgtoll.sites import control
@@ -233,6 +233,9 @@ async def list_data_sets(workspace: Workspace, name: str) -> list[SizedDataSet]:
 
 
 async def remove_data_set(workspace: Workspace, name: str, database: str) -> None:
+    # It brings in every workload and switch, which the window's first page does without.
+    from pgtoll.runner import target_lock
+
     async with site(workspace, get(workspace, name)) as opened:
         if await target_lock.is_taken(opened):
             raise InputError(

@@ -79,6 +79,7 @@ def test_only_the_first_page_is_imported_at_launch():
     script = "import sys, pgtoll.gui.application; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert [name for name in modules if name.endswith(".page")] == ["pgtoll.gui.targets.page"]
+    assert not {"pgtoll.workloads", "pgtoll.switches", "numpy"} & set(modules)
 
 
 def test_closing_says_that_the_experiment_goes_on(bench, user):
