@@ -9,7 +9,7 @@ from pgtoll.analysis.charts.axes import wrapped
 from pgtoll.analysis.charts.views import View
 from pgtoll.analysis.compared import Comparison
 from pgtoll.analysis.conditions import Conditions
-from pgtoll.analysis.sections.registry import further_answers
+from pgtoll.analysis.sections.registry import further_answers, sections
 from pgtoll.mitigations import exposure
 from pgtoll.model.units import count_text
 from pgtoll.reports import contents
@@ -50,7 +50,7 @@ def blocks(
 ) -> Iterator[Block]:
     yield Paragraph(f"{comparison.name} · {contents.origin(comparison)}", "muted")
     yield Paragraph(wording.answer(comparison), "answer")
-    yield from map(Paragraph, further_answers(comparison))
+    yield from map(Paragraph, further_answers(sections(comparison)))
     if demand and (found := capacity.headrooms(comparison, demand)):
         yield Paragraph(capacity.answer(found))
     if notes := contents.recommendation(comparison):
@@ -72,6 +72,6 @@ def blocks(
 
 def answer_and_table(comparison: Comparison, conditions: Conditions) -> Iterator[Block]:
     yield Paragraph(wording.answer(comparison), "answer")
-    yield from map(Paragraph, further_answers(comparison))
+    yield from map(Paragraph, further_answers(sections(comparison)))
     yield contents.results(comparison)
     yield Bullets([machines(conditions), *_caveats(comparison, conditions)])

@@ -4,7 +4,7 @@ import pytest
 
 from pgtoll.analysis import wording
 from pgtoll.analysis.sections import why
-from pgtoll.analysis.sections.registry import sections
+from pgtoll.analysis.sections.registry import further_answers, sections
 from pgtoll.formats.pgbench.cases import pgbench_case
 from pgtoll.model import details
 from pgtoll.model.errors import InputError
@@ -57,7 +57,7 @@ def test_more_rows_are_a_cause_where_no_plan_was_seen_to_change(workspace):
             figures = (*tps(1000 / size), Figure("latency_avg_ms", size, "ms", False))
             counts = {"buffers": 4 * size, "rows_scanned": 100 * size}
             results.run(name, number, figures, details={details.COUNTS: counts})
-    (sentence,) = why.in_short(compared(workspace, results))
+    (sentence,) = further_answers(sections(compared(workspace, results)))
     assert sentence == "The extra 99 ms per transaction comes from scanning more rows (+9,901)."
 
 

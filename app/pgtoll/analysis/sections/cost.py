@@ -55,4 +55,4 @@ def sections(comparison: Comparison) -> list[Section]:
     if len({each.side.machine for each in first}) < 2:
         lead = []
     lines = [Line(each.cells, each.side.counted(each.case)) for each in found]
-    return [Section("Cost", _HEADINGS, lines, range(2, 5), lead, _NOTE)]
+    return [Section("Cost", _HEADINGS, lines, range(2, 5), lead, _NOTE, beside_answer=lead)]

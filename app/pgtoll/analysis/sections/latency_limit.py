@@ -115,4 +115,6 @@ def sections(comparison: Comparison) -> list[Section]:
     lead = " ".join(each.sentence(comparison, are_several) for each in found[:_MOST_SENTENCES])
     lines = [Line(each.cells, each.p99.runs if each.p99 else ()) for each in found]
     title = f"The most load that keeps p99 under {limit_ms:g} ms"
-    return [Section(title, _HEADINGS, lines, range(2, 5), [lead], _NOTE)]
+    # With one variant, the lead is the answer itself.
+    beside_answer = [lead] * bool(comparison.pairs)
+    return [Section(title, _HEADINGS, lines, range(2, 5), [lead], _NOTE, beside_answer)]

@@ -1,5 +1,7 @@
 """Every section, in the order in which they are shown."""
 
+from collections.abc import Iterable
+
 from pgtoll.analysis import changes, wording
 from pgtoll.analysis.compared import Comparison
 from pgtoll.analysis.figures import value_text
@@ -21,11 +23,9 @@ def sections(comparison: Comparison) -> list[Section]:
     return [each for make in _MAKERS for each in make(comparison) if each.lines]
 
 
-def further_answers(comparison: Comparison) -> list[str]:
+def further_answers(found: Iterable[Section]) -> list[str]:
     """Gives the sections' sentences that belong beside the answer."""
-    asked = (*latency_limit.sections(comparison), *cost.sections(comparison))
-    leads = (text for section in asked for text in section.lead if text != comparison.lone_answer)
-    return [*leads, *why.in_short(comparison)]
+    return [text for section in found for text in section.beside_answer]
 
 
 def lone_answer(comparison: Comparison) -> str:

@@ -22,5 +22,7 @@ class Section:
     lead: Sequence[str] = ()
     """The section's own answer."""
     note: str = ""
+    beside_answer: Sequence[str] = ()
+    """What belongs next to the comparison's answer, at the top."""
     is_code: bool = False
     """Whether the indentation of its cells matters."""

@@ -127,7 +127,7 @@ def _subject(comparison: Comparison, row: Row) -> str:
     return f"“{row.pair.side.name}”{case}"
 
 
-def _sections(comparison: Comparison, each: Explanation) -> Iterator[Section]:
+def _sections(comparison: Comparison, each: Explanation, is_first: bool) -> Iterator[Section]:
     row = each.row
     subject = f": {_subject(comparison, row)}" * (len(comparison.rows) > 1)
     waits = [
@@ -137,7 +137,11 @@ def _sections(comparison: Comparison, each: Explanation) -> Iterator[Section]:
     shown = (d for d in (*each.differences.values(), *waits) if d.before or d.after)
     lines = [Line(d.cells, row.runs) for d in shown]
     headings = (f"For each {_noun(row)}", *_VALUES)
-    yield Section(f"Why{subject}", headings, lines, range(1, 5), [each.sentence], _NOTE)
+    cause = f"{_subject(comparison, row)}: " * bool(subject) + each.sentence
+    beside_answer = [cause] * (is_first and bool(each.causes))
+    yield Section(
+        f"Why{subject}", headings, lines, range(1, 5), [each.sentence], _NOTE, beside_answer
+    )
     if len(each.statements) > 1:
         lines = [Line(statement.cells, row.runs) for statement in each.statements]
         title, note = f"Statements that changed most{subject}", "Times are per transaction."
@@ -151,13 +155,5 @@ def _sections(comparison: Comparison, each: Explanation) -> Iterator[Section]:
 
 
 def sections(comparison: Comparison) -> list[Section]:
-    return [s for each in explanations(comparison) for s in _sections(comparison, each)]
-
-
-def in_short(comparison: Comparison) -> list[str]:
-    """Gives the first explanation's sentence, if it names a cause."""
-    return [
-        (f"{_subject(comparison, each.row)}: " * (len(comparison.rows) > 1)) + each.sentence
-        for each in explanations(comparison)[:1]
-        if each.causes
-    ]
+    found = explanations(comparison)
+    return [s for each in found for s in _sections(comparison, each, each is found[0])]

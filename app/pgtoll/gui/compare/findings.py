@@ -24,7 +24,6 @@ _MOST_WARNINGS = 60
 class Evidence(NamedTuple):
     """What takes too long to work out on the painting thread."""
 
-    further_answers: Sequence[str] = ()
     sections: Sequence[Section] = ()
     decisive: Sequence[str] = ()
     other_warnings: Sequence[str] = ()
@@ -33,7 +32,7 @@ class Evidence(NamedTuple):
 def evidence_of(opened: OpenedComparison) -> Evidence:
     comparison = opened.comparison
     warnings = warning_list.split(comparison, opened.answer)
-    return Evidence(further_answers(comparison), sections(comparison), *warnings)
+    return Evidence(sections(comparison), *warnings)
 
 
 def _bullets(texts: Sequence[str]) -> str:
@@ -82,7 +81,7 @@ class Findings(QWidget):
         comparison, conditions = opened.comparison, opened.conditions
         self._show_sections(evidence.sections)
         self._evidence = evidence
-        self.answer.show_opened(opened, evidence.further_answers)
+        self.answer.show_opened(opened, further_answers(evidence.sections))
         self._show_warnings()
         rows = [
             TableLine(
@@ -107,7 +106,7 @@ class Findings(QWidget):
         self.method.setText("\n\n".join([*conditions.notices, *wording.method(comparison)]))
 
     def _show_warnings(self) -> None:
-        _, _, decisive, others = self._evidence
+        _, decisive, others = self._evidence
         noun = "more warning" if decisive else "minor warning"
         self.more_warnings.setText(count_text(len(others), noun))
         self.more_warnings.setVisible(bool(others))
