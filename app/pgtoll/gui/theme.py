@@ -217,6 +217,12 @@ def _style_sheet(c: Colours) -> str:
         QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
         QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
         QTableCornerButton::section {{ background: {c.surface}; border: none; }}
+        QTabBar::tab {{
+            color: {c.muted}; border: none; border-bottom: 2px solid transparent;
+            padding: 5px 12px; }}
+        QTabBar::tab:hover {{ color: {c.text}; }}
+        QTabBar::tab:selected {{ color: {c.text}; border-bottom-color: {c.info}; }}
+        QTabBar::tab:focus {{ background: {c.border}; }}
         QHeaderView {{ background: {c.surface}; }}
         QHeaderView::section {{
             background: {c.surface}; color: {c.muted}; border: none;

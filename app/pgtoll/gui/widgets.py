@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QDropEvent, QFontDatabase
+from PySide6.QtGui import QDropEvent, QFontDatabase, QWheelEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
+    QComboBox,
     QFileDialog,
     QFrame,
     QHBoxLayout,
@@ -197,6 +198,25 @@ def accept_as_copy(event: QDropEvent) -> bool:
 
 def dropped_paths(event: QDropEvent) -> list[Path]:
     return [located(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+class DropDown(QComboBox):
+    """A combo box that long entries do not widen, and that scrolling past does not change."""
+
+    def __init__(self, name: str, characters: int) -> None:
+        super().__init__()
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(characters)
+        self.setMaxVisibleItems(20)
+
+    def fit_list(self) -> None:
+        """Makes the open list as wide as its entries."""
+        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 760))
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
 
 
 class Notice(QFrame):

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QFontDatabase, QWheelEvent
 from PySide6.QtWidgets import (
-    QComboBox,
     QDoubleSpinBox,
     QFrame,
     QHBoxLayout,
@@ -25,16 +24,12 @@ from pgtoll.model.run import Run
 _MOST_ROWS_SHOWN = 14
 
 
-class Picker(QComboBox):
-    """A combo box that long entries do not widen, and that scrolling past does not change."""
+class Picker(widgets.DropDown):
+    """A drop-down list whose entries stand for any values."""
 
     def __init__(self, name: str, tip: str, characters: int = 12) -> None:
-        super().__init__()
-        self.setAccessibleName(name)
+        super().__init__(name, characters)
         self.setToolTip(widgets.tooltip(tip))
-        self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(characters)
-        self.setMaxVisibleItems(20)
         self._values: list[Any] = []
 
     def offer(self, entries: Iterable[tuple[str, Any]], chosen: Any = None) -> None:
@@ -44,15 +39,12 @@ class Picker(QComboBox):
         if texts != [self.itemText(index) for index in range(self.count())]:
             self.clear()
             self.addItems(texts)
-            self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 30, 700))
+            self.fit_list()
         self.setCurrentIndex(self._values.index(chosen) if chosen in self._values else 0)
 
     @property
     def value(self) -> Any:
         return self._values[self.currentIndex()] if self.currentIndex() >= 0 else None
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()
 
 
 class Percent(QDoubleSpinBox):

@@ -3,22 +3,17 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QStandardItem, QStandardItemModel, QWheelEvent
+from PySide6.QtGui import QStandardItem, QStandardItemModel
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QWidget
 
-from pgtoll.gui.widgets import tooltip
+from pgtoll.gui.widgets import DropDown, tooltip
 from pgtoll.model.field import Choice, Field
 
 
-class Combo(QComboBox):
+class Combo(DropDown):
     def __init__(self, name: str, placeholder: str | None = None) -> None:
         """Makes a list of choices, which takes free text too if it has a placeholder."""
-        super().__init__()
-        self.setAccessibleName(name)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(10)
-        self.setMaxVisibleItems(20)
+        super().__init__(name, 10)
         if placeholder is not None:
             self.setEditable(True)
             self.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
@@ -38,15 +33,11 @@ class Combo(QComboBox):
             item.setEnabled(choice.is_offered)
             model.appendRow(item)
         self.setModel(model)
-        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 760))
+        self.fit_list()
         self.setCurrentIndex(chosen)
         if self.isEditable():
             self.setEditText(text)
         self.blockSignals(False)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        # Scrolling the form must not change what a server is rebooted with.
-        event.ignore()
 
 
 class Framed(QWidget):
