@@ -1,6 +1,6 @@
 import pytest
 
-from pgtoll.analysis import warning_list, wording
+from pgtoll.analysis import changes, warning_list, wording
 from pgtoll.analysis.comparison import compare_sides
 from pgtoll.model.messages import run_warnings
 from pgtoll.model.run import Figure
@@ -94,3 +94,18 @@ def test_the_answer_names_the_mitigations_that_differ(workspace, first, second, 
         changed = {"vulnerabilities": seen.vulnerabilities | always, "kernel": snapshot().kernel}
         results.rounds(name, around(value), seen=seen.model_copy(update=changed))
     assert compare(workspace, [results.id]).answer.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("figures", "value", "shown"),
+    [(tps, 1, "1/100"), (tps, 88, "−12.0%"), (duration, 11_800, "×118"), (duration, 2, "1/50")],
+)
+def test_the_large_figure_shows_the_size_of_a_large_change(figures, value, shown):
+    sides = side("a", around(100), figures=figures), side("b", around(value)[::-1], figures=figures)
+    comparison = compare_sides(sides)
+    assert wording.headline(comparison, comparison.rows[0])[0] == shown
+
+
+def test_both_ends_of_an_interval_have_one_unit():
+    comparison = compare_sides((side("a", [100, 100]), side("b", [90, 150])))
+    assert changes.interval_text(comparison.rows[0]) == "×0.0453 to ×29.8"

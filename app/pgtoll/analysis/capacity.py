@@ -12,6 +12,7 @@ from pgtoll.analysis.compared import Comparison, Pair, Row, Side
 from pgtoll.analysis.comparison import compare_sides
 from pgtoll.analysis.figures import CPU, POSTGRES_CPU, value_text
 from pgtoll.analysis.wording import case_text
+from pgtoll.model.details import LIMITS
 from pgtoll.model.errors import InputError
 from pgtoll.model.run import Case
 
@@ -30,7 +31,6 @@ _MOST_OTHERS = 3
 # CPU use is in proportion to load only near what was measured.
 _MOST_PEAK_PERCENT = 180
 _ROUNDING = 1e-9
-_LIMITS = {"io": "I/O", "locks": "locks", "load_generator": "the load generator"}
 _ORDER = get_args(CapacityVerdict)
 
 
@@ -38,7 +38,7 @@ _ORDER = get_args(CapacityVerdict)
 class Demand:
     peak_percent: float = 60
     """CPU use at the busiest time, under the comparison's `today`."""
-    growth_percent: float = 20
+    growth_percent: float = 0
     ceiling_percent: float = 80
 
     def __post_init__(self) -> None:
@@ -102,7 +102,8 @@ def _against_ceiling(left: float) -> str:
 def _limit(row: Row) -> str | None:
     """Names what limited most runs, unless that was the CPU."""
     found = Counter(run.details.get("bound_by") for run in row.runs if run.counts)
-    return _LIMITS.get(str(found.most_common(1)[0][0])) if found else None
+    most = str(found.most_common(1)[0][0]) if found else "cpu"
+    return None if most == "cpu" else LIMITS.get(most)
 
 
 def _is_candidate(pair: Pair) -> bool:

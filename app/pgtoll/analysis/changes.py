@@ -32,11 +32,18 @@ def signed(row: Row, ratio: float | None = None) -> str:
     return change_text(_of_figure(row, ratio_of(row) if ratio is None else ratio))
 
 
+def large_figure(row: Row) -> str:
+    """Gives the change to stand above its verdict, where “−99.4% slower” would hide its size."""
+    if (factor := _of_figure(row, ratio_of(row))) <= 1 / _AS_FACTOR:
+        return f"1/{number_text(min(1 / factor, _LARGEST_FACTOR))}"
+    return signed(row)
+
+
 def interval_text(row: Row) -> str:
     if not row.interval:
         return "–"
     ends = sorted(_of_figure(row, end) for end in row.interval)
-    if ends[1] >= _AS_FACTOR and ends[0] >= _AS_FACTOR_OF_COST and ends[1] < _LARGEST_FACTOR:
+    if _AS_FACTOR <= ends[1] < _LARGEST_FACTOR:
         return " to ".join(f"×{number_text(end)}" for end in ends)
     return " to ".join(map(change_text, ends))
 

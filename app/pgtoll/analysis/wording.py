@@ -155,7 +155,7 @@ def headline(comparison: Comparison, row: Row) -> tuple[str, str]:
     """Gives the row's change as one large figure, and the words under it."""
     if cost := changes.mitigations_cost(comparison, row):
         return cost.size, "cost"
-    return changes.signed(row), "so far" if comparison.unfinished else row.verdict
+    return changes.large_figure(row), "so far" if comparison.unfinished else row.verdict
 
 
 def question(comparison: Comparison) -> str:

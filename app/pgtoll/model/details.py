@@ -18,3 +18,5 @@ BY_THE_USERS_TEXT = (STATEMENT_TIMES, RECORDED_TIMES, PLANS, STATEMENT_LATENCIES
 """Those whose keys are statements or the names of scripts."""
 MOST_ENTRIES = 20
 """How many of the largest waits or statements a run keeps."""
+LIMITS = {"cpu": "CPU", "io": "I/O", "locks": "locks", "load_generator": "the load generator"}
+"""The values of the detail `bound_by`, with their words."""

@@ -116,3 +116,15 @@ def test_the_previous_experiment_has_the_same_variants_if_any_has(workspace):
     assert previous_of_new("größer") == 6
     assert previous_of_new("third") == 7
     assert history.overview(workspace, 1).previous_id is None
+
+
+def test_details_are_shown_in_words(workspace):
+    details = {"tps_formula": "before 14", "bound_by": "io", "cpu_steal_percent": 2.5, "rows": 3}
+    (results := Results(workspace, "one")).run("off", 1, tps(1), details=details)
+    (run,) = workspace.store.runs.of(results.id)
+    assert history.detail_cells(run) == [
+        ("TPS counted as by pgbench", "before 14"),
+        ("Limited by", "I/O"),
+        ("CPU taken by the hypervisor", "2.5 %"),
+        ("Rows", "3"),
+    ]

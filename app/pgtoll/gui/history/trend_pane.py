@@ -25,7 +25,7 @@ from pgtoll.model.run import Run
 from pgtoll.services.results import trends
 from pgtoll.services.results.history import ExperimentOverview
 
-_MOST_CHANGES_SHOWN = 20
+_MOST_CHANGES_IN_COLOUR = 20
 _NO_POINTS = "A trend needs completed runs. An experiment joins it once it is no longer running."
 
 
@@ -127,7 +127,7 @@ class TrendPane(LoadingPane):
         shown = replace(chart, title="", subtitle=subtitle, notes=chart.notes[:1])
         self.chart.show_chart(shown)
         widgets.clear(self._findings)
-        newest = trend.changes[::-1][:_MOST_CHANGES_SHOWN]
+        newest = trend.changes[::-1][:_MOST_CHANGES_IN_COLOUR]
         for text, is_bad in (
             *((warning, True) for warning in trend.warnings),
             *((trend.sentence(change), change.is_worse) for change in newest),
@@ -136,9 +136,8 @@ class TrendPane(LoadingPane):
             self._findings.addWidget(notice)
             notice.say(text, "warning" if is_bad else "good")
         if newest:
-            hidden = len(trend.changes) - len(newest)
-            rest = f"`pgtoll trend` lists {hidden} earlier changes. " if hidden else ""
-            self._findings.addWidget(widgets.label(rest + trend.footnote, "muted"))
+            earlier = map(trend.sentence, trend.changes[::-1][_MOST_CHANGES_IN_COLOUR:])
+            self._findings.addWidget(widgets.label("\n".join([*earlier, trend.footnote]), "muted"))
         if not self._is_day_chosen:
             self.day.blockSignals(True)
             self.day.setDate(QDate.fromString(trends.likely_day(trend).isoformat(), "yyyy-MM-dd"))

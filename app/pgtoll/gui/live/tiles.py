@@ -6,13 +6,13 @@ from statistics import geometric_mean
 from PySide6.QtWidgets import QLabel, QWidget
 
 from pgtoll.gui.widgets import card, label, row, tooltip
+from pgtoll.model.details import LIMITS
 from pgtoll.model.experiment import ENDED
 from pgtoll.model.units import duration_text, number_text
 from pgtoll.services.running.live import Frame, short_name
 from pgtoll.services.running.progress import Progress
 
 _NOTHING = "–"
-_BOUND_BY = {"cpu": "CPU", "io": "I/O", "locks": "locks", "load_generator": "the load generator"}
 
 
 class Tiles(QWidget):
@@ -52,7 +52,7 @@ class Tiles(QWidget):
             caption = (
                 f"Round {run.round} of “{run.variant}”" if len(frame.bars) == 1 else short_name(run)
             )
-            if bound := _BOUND_BY.get(run.details.get("bound_by", "")):
+            if bound := LIMITS.get(run.details.get("bound_by", "")):
                 caption += f", bound by {bound}"
             figure = run.figure("tps") or figure
             self._put(self.tps, caption, f"{number_text(figure.value)} {figure.unit}")

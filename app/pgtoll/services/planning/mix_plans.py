@@ -207,7 +207,7 @@ def _plan(scripts: Sequence[Script], database: str | None, protocol: Protocol) -
         {"name": each.name, "weight": max(1, round(each.transactions * factor)), "text": each.text}
         for each in scripts
     ]
-    workload = plans.new_workload("pgbench") | {"protocol": protocol}
+    workload = plans.new_workload("pgbench") | {"protocol": protocol, "label": "Own workload"}
     for key in ("scale", "script"):
         del workload[key]
     return {

@@ -9,6 +9,7 @@ from typing import Any
 
 from pgtoll.analysis.figures import value_text
 from pgtoll.formats.text import decode, is_binary, plain
+from pgtoll.model.details import LIMITS
 from pgtoll.model.errors import InputError
 from pgtoll.model.experiment import ACTIVE, RESUMABLE, Experiment, LogEntry
 from pgtoll.model.history import ExperimentFilter, RunFilter
@@ -23,6 +24,22 @@ PAGE_ROWS = 60
 MOST_RUNS_COUNTED = 10_000
 RUN_HEADINGS = ("Run", "Case", "Variant", "Round", "Status", "Result", "Started", "Remarks")
 _UNITS = {"s": "s", "ms": "ms", "percent": "%"}
+_DETAIL_TITLES = {
+    "tps_formula": "TPS counted as by pgbench",
+    "latency_stddev": "Standard deviation of latency",
+    "initial_connection": "Time to connect",
+    "average_connection": "Average time to connect",
+    "schedule_lag": "Delay behind the requested rate",
+    "logged_transactions": "Transactions in the latency log",
+    "pgbench_version": "pgbench version",
+    "cold": "Caches were cold",
+    "bound_by": "Limited by",
+    "bound_because": "Evidence for the limit",
+    "cpu_busy": "CPU use",
+    "cpu_steal": "CPU taken by the hypervisor",
+    "other_load": "CPU taken by other work",
+    "checkpoint_buffers": "Buffers written by checkpoints",
+}
 _DETAILS = (
     *("transactions", "clients", "threads", "scale", "duration_s", "rows"),
     *("bound_by", "bound_because", "cold", "query_plan"),
@@ -244,10 +261,9 @@ def detail_cells(run: Run) -> list[tuple[str, str]]:
             value = "yes" if value else "no"
         elif not isinstance(value, str):
             value = f"{number_text(value)} {unit}".strip()
-        words = re.sub(
-            r"\b(Cpu|Tps)\b", lambda w: w[0].upper(), title.replace("_", " ").capitalize()
-        )
-        cells.append((words.replace("Pgbench", "pgbench"), value))
+        elif name == "bound_by":
+            value = LIMITS.get(value, value)
+        cells.append((_DETAIL_TITLES.get(title) or title.replace("_", " ").capitalize(), value))
     return cells
 
 

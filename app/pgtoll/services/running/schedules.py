@@ -121,7 +121,10 @@ def _timer(workspace: Workspace, schedule: Schedule) -> Timer:
         raise InputError(f"“{schedule.day}” is not a day. Use one of: {', '.join(DAYS)}.")
     command = [*own_command(), "run", f"--target={schedule.target}", "--yes", "--", schedule.plan]
     if not all(word.isprintable() for word in (*command, str(workspace.home))):
-        raise InputError("A name or path with a line break or tab cannot be scheduled. Rename it.")
+        raise InputError(
+            "A name or path with a line break, a tab or bytes that are not UTF-8 cannot be "
+            "scheduled. Rename it."
+        )
     name = _timer_name(workspace, schedule.plan, schedule.target)
     return Timer(
         name,
