@@ -3,14 +3,12 @@ from contextlib import ExitStack
 import pytest
 
 from lab import image, uefi
-from lab.guest import Guest
+from lab.guest import ONE_CPU, Guest
 from lab.rig import Rig
 
 CONTROLS = "+spec-ctrl,+stibp,+ssbd,+md-clear,x-force-features=on"
 SKYLAKE = ("-cpu", f"Nehalem,{CONTROLS},model=85,stepping=4")
 """The kernel sees and uses these controls, though they cost nothing in the emulator."""
-ONE_CPU = ("-smp", "1,sockets=1,cores=1,threads=1")
-"""It boots with less work, since no emulated CPU spins while it waits for another."""
 
 
 class Stock:
@@ -27,7 +25,7 @@ class Stock:
             fresh = Guest(
                 image.folder(),
                 self._folders.mktemp("guest"),
-                options={"bios": (), "skylake": SKYLAKE}.get(kind, ONE_CPU),
+                options={"bios-with-smt": (), "skylake": SKYLAKE}.get(kind, ONE_CPU),
                 drives=uefi.drives(kind) if kind in uefi.INSTALL else None,
             )
             self._guest, self._kind = self._running.enter_context(fresh), kind
@@ -48,7 +46,7 @@ def stock(tmp_path_factory):
 
 @pytest.fixture
 def kind():
-    """Which guest a module's tests get: bios, skylake, uefi or systemd-boot."""
+    """Which guest a module's tests get: bios, bios-with-smt, skylake, uefi or systemd-boot."""
     return "bios"
 
 

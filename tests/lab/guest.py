@@ -6,6 +6,8 @@ import time
 
 BOOT_S = 600
 """A boot takes under a minute on an idle machine, and many times that on a busy one."""
+ONE_CPU = ("-smp", "1,sockets=1,cores=1,threads=1")
+"""It boots with less work, since no emulated CPU spins while it waits for another."""
 
 
 class Guest:

@@ -9,6 +9,11 @@ pytestmark = [pytest.mark.lab, pytest.mark.timeout(3600)]
 OFF = {"off": {"kernel_args": "mitigations=off"}}
 
 
+@pytest.fixture
+def kind():
+    return "bios-with-smt"
+
+
 def test_another_kernel_with_a_profile_less_memory_and_a_setting(lab):
     lab.register("--boot-method", "kexec")
     older = lab.guest.run("ls -v /boot/vmlinuz-* | head -n 1").partition("-")[2]

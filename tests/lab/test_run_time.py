@@ -7,6 +7,11 @@ pytestmark = [pytest.mark.lab, pytest.mark.timeout(1800)]
 AUTO_CONF = "/var/lib/postgresql/15/main/postgresql.auto.conf"
 
 
+@pytest.fixture
+def kind():
+    return "bios-with-smt"
+
+
 def test_smt_off_and_sysctls(lab):
     first_boot = lab.boot_id()
     sysctls = {"vm.swappiness": 1, "vm.dirty_bytes": 2**24}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lab import image
-from lab.guest import Guest
+from lab.guest import ONE_CPU, Guest
 from pgtoll.services.planning import plans
 
 pytestmark = [pytest.mark.lab, pytest.mark.timeout(3600)]
@@ -32,7 +32,7 @@ def test_offered_forced_and_absent(cli, workspace, tmp_path):
     plan["workloads"][0] |= {"scale": 1, "duration_s": 2}
     plans.write_file(plan, adapting := tmp_path / "adapting.toml")
     plans.write_file(plan | {"adapt": False}, firm := tmp_path / "firm.toml")
-    with Guest(image.folder(), tmp_path / "guest", options=("-cpu", CPU)) as guest:
+    with Guest(image.folder(), tmp_path / "guest", options=("-cpu", CPU, *ONE_CPU)) as guest:
         cli("target", "add", "lab", *guest.target_options)
         guest.wait_until("psql -d lab -c SELECT")
 

@@ -14,7 +14,8 @@ from support.workloads import own_script, plan_of, use_server
 
 
 def test_each_variant_has_its_own_server_restarted_in_each_round(bench, work_dir):
-    bench.change_target(dsn="host=/nowhere", system_user="no-such-user")
+    # An address of its own, or it would wait for another test that names the same one.
+    bench.change_target(dsn=f"host=/nowhere/{work_dir.parent.name}", system_user="no-such-user")
     settings = {"shared_buffers": "16MB", "default_transaction_read_only": True}
     variants = [{"name": "usual"}, {"name": "other", "settings": settings, "speculation": OFFERED}]
     experiment_id = bench.start(private_plan(variants, 2, {"before_each_run": ["restart"]}))
