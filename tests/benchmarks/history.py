@@ -108,11 +108,21 @@ def shown_frame():
     return frame
 
 
+def _results_ms(app, timer):
+    """Waits for the results of the rows in view, which the list asks for after a delay."""
+    start = time.perf_counter()
+    while timer.isActive():
+        spin(timer.remainingTime() / 1000)
+        timed_ms(app, lambda: None)
+    return (time.perf_counter() - start) * 1000
+
+
 def one_visit(app, frame):
     times = {"Open History": timed_ms(app, lambda: frame.addWidget(HistoryPage(app)))}
     page = frame.currentWidget()
     listing, runs = page.experiments, page.view.tabs.pane("Runs")
     assert runs.rows.rows
+    times["Then the list's results"] = _results_ms(app, listing.rows.results.timer)
     for name, act, text, undo in (
         ("Filter runs by variant", runs.variant.setCurrentText, "pti", "All variants"),
         ("Search for a word", listing.search.setText, "select-only", ""),
@@ -122,6 +132,7 @@ def one_visit(app, frame):
     ):
         times[name] = timed_ms(app, lambda act=act, text=text: act(text))
         timed_ms(app, lambda act=act, undo=undo: act(undo))
+        _results_ms(app, listing.rows.results.timer)
     page.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     return times

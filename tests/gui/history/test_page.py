@@ -1,3 +1,4 @@
+import pytest
 from PySide6.QtCore import Qt
 
 from pgtoll.services.results import history
@@ -32,6 +33,21 @@ def test_each_run_shows_its_output_snapshot_samples_and_commands(user, workspace
     assert user.tab(tabs, "Commands").text.toPlainText().startswith("pgbench -n")
     throughput = user.tab(tabs, "Figures").figures.topLevelItem(0)
     assert throughput.text(1) == f"{second.primary.value:,.0f} tps"
+
+
+@pytest.mark.parametrize("batch_s", [0, 60])
+def test_the_rows_in_view_get_their_results(user, workspace, qtbot, monkeypatch, batch_s):
+    monkeypatch.setattr("pgtoll.gui.history.results._LONGEST_BATCH_S", batch_s)
+    for number in range(20):
+        Results(workspace, variants=["off"]).rounds("off", [100 + number] * 2)
+    table = user.open().experiments.rows
+    count = len(table.in_view())
+    assert 3 < count < 20
+    qtbot.waitUntil(lambda: all(map(table.results.of, table.in_view())), timeout=30_000)
+    assert [*map(table.results.of, table.in_view())] == [f"{119 - n} tps" for n in range(count)]
+    assert table.results.of(table.rows[-1]) == ""
+    table.view.scrollToBottom()
+    qtbot.waitUntil(lambda: table.results.of(table.rows[-1]) == "100 tps", timeout=30_000)
 
 
 def test_search_and_filters(user, workspace):

@@ -45,8 +45,7 @@ def _subtitle(experiment: Experiment) -> str:
 class _Experiments(PagedTable[Experiment]):
     def __init__(self, app: AppContext, failed: Failed) -> None:
         super().__init__(app, "Experiments", ("Experiment",), failed)
-        self._results = Results(app, self.view)
-        self.forget_results = self._results.forget
+        self.results = Results(app, self)
 
     def cell(self, row: Experiment, column: int, role: int) -> object:
         if role == _Role.DisplayRole:
@@ -54,7 +53,7 @@ class _Experiments(PagedTable[Experiment]):
         if role == _Role.AccessibleDescriptionRole:
             return _subtitle(row)
         if role == _RESULT:
-            return self._results.of(row)
+            return self.results.of(row)
         if role == _Role.DecorationRole:
             return controls.status_icon(row.status)
         if role == _Role.ToolTipRole:
@@ -140,7 +139,7 @@ class ExperimentList(QWidget):
         return ExperimentFilter(self.search.text().strip(), *choices)
 
     def refresh(self) -> None:
-        self.rows.forget_results()
+        self.rows.results.forget()
         self._read(len(self.rows.rows))
         self._choices.call(lambda: history.targets_and_tags(self._workspace), self._offer)
 

@@ -64,6 +64,11 @@ class PagedTable(QAbstractTableModel, Generic[StoredRow]):
         numbers = {index.row() for index in self.view.selectionModel().selectedRows()}
         return [self.rows[number] for number in sorted(numbers)]
 
+    def in_view(self) -> list[StoredRow]:
+        area = self.view.viewport().rect()
+        first, last = (self.view.indexAt(at).row() for at in (area.topLeft(), area.bottomLeft()))
+        return self.rows[max(first, 0) : last + 1 or None]
+
     def select_next(self, ids: Collection[int]) -> None:
         """Selects those rows once they have been read."""
         self._wanted = ids
