@@ -16,7 +16,7 @@ class Entry:
     reshapes: bool = False
     """Whether its value decides which other fields there are."""
     placeholder: str = ""
-    """The text of an empty field that has no default; for a table, what its rows are called."""
+    """The text of an empty field whose default is none or 0, of a flag, or of a table's rows."""
     lines: int = 5
     """The height of code."""
     parts: tuple["Field", ...] = ()

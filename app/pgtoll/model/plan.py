@@ -69,27 +69,31 @@ class Plan:
     ] = None
     before_each_run: tuple[str, ...] = ()
     adapt: Annotated[
-        bool, Field(title="Adapt", description=_ABOUT_ADAPT), Entry("flag", advanced=True)
+        bool,
+        Field(title="Adapt", description=_ABOUT_ADAPT),
+        Entry("flag", advanced=True, placeholder="Leave out what the target cannot do"),
     ] = field(default=False, kw_only=True)
     fallback_variants: tuple[Variant, ...] = field(default=(), kw_only=True)
     """What is compared instead where adapting leaves nothing to compare."""
     private_server: Annotated[
         bool,
         Field(title="Private servers", description=_ABOUT_PRIVATE),
-        Entry("flag", advanced=True),
+        Entry("flag", advanced=True, placeholder="Measure on throwaway servers on the target"),
     ] = field(default=False, kw_only=True)
     slice_s: Annotated[
         int | None,
         Field(title="Slices", description=_ABOUT_SLICES, ge=1, le=86400),
-        Entry("number", "s", advanced=True),
+        Entry("number", "s for each variant in turn", advanced=True, placeholder="none"),
     ] = field(default=None, kw_only=True)
     stop_early: Annotated[
-        bool, Field(title="Stop early", description=_ABOUT_STOPPING), Entry("flag", advanced=True)
+        bool,
+        Field(title="Stop early", description=_ABOUT_STOPPING),
+        Entry("flag", advanced=True, placeholder="End as soon as the answer is clear"),
     ] = field(default=False, kw_only=True)
     match_settings: Annotated[
         bool,
         Field(title="Match settings", description=_ABOUT_MATCHING),
-        Entry("flag", advanced=True),
+        Entry("flag", advanced=True, placeholder="Give other versions the baseline's settings"),
     ] = field(default=False, kw_only=True)
     p99_limit_ms: Annotated[
         float | None,

@@ -57,13 +57,16 @@ class PgbenchParameters(Parameters):
         10, ge=0, le=86400, title="Warm-up", description="Runs first; drawn but not counted."
     )
     rate: Annotated[
-        OneOrMany[Annotated[float, Field(ge=0, le=10**8)]], Entry("list", "tps", advanced=True)
+        OneOrMany[Annotated[float, Field(ge=0, le=10**8)]],
+        Entry("list", "tps", advanced=True, placeholder="no limit"),
     ] = Field(
         [0],
         title="Rate",
         description="Transactions a second to aim for; 0 is no limit. Compared by latency.",
     )
-    latency_limit_ms: Annotated[float, Entry("number", "ms", advanced=True)] = Field(
+    latency_limit_ms: Annotated[
+        float, Entry("number", "ms", advanced=True, placeholder="no limit")
+    ] = Field(
         0.0,
         ge=0,
         le=10**7,
@@ -73,14 +76,16 @@ class PgbenchParameters(Parameters):
     protocol: Annotated[Protocol, Entry("choice", choices=get_args(Protocol), advanced=True)] = (
         Field("simple", title="Protocol", description="How statements are sent to the server.")
     )
-    threads: Annotated[int, Entry("number", advanced=True)] = Field(
+    threads: Annotated[int, Entry("number", advanced=True, placeholder="automatic")] = Field(
         0,
         ge=0,
         le=4096,
         title="Threads",
         description="Of pgbench. 0 is one for each client, up to the number of CPUs.",
     )
-    time_statements: Annotated[bool, Entry("flag")] = Field(
+    time_statements: Annotated[
+        bool, Entry("flag", placeholder="Give each statement's latency too")
+    ] = Field(
         False,
         title="Time statements",
         description="Also gives each statement's latency. pgbench can then understate latencies.",

@@ -44,7 +44,8 @@ class TextEditor(Framed):
     def __init__(self, field: Field) -> None:
         self.line = QLineEdit()
         super().__init__(field, self.line)
-        self.line.setPlaceholderText(as_text(field.default) or field.entry.placeholder)
+        default, words = as_text(field.default), field.entry.placeholder
+        self.line.setPlaceholderText(words or default if default in ("", "0") else default)
         self.line.textChanged.connect(self.changed)
         if field.entry.unit:
             self.box.addWidget(label(field.entry.unit, "muted", wrap=False))
