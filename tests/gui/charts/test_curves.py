@@ -55,3 +55,9 @@ def test_a_growing_curve_is_drawn_and_followed_and_its_gaps_are_skipped(qtbot):
     column = [QColor(image.pixel(image.width() // 2, y)) for y in range(image.height())]
     assert any(colour.red() > 200 and colour.green() < 80 for colour in column)
     assert [curve.value_at(x) for x in (1, 2, 51)] == [500, None, None]
+
+
+def test_the_pointer_gets_the_value_of_the_nearest_point(qtbot):
+    (curve := Curve(QColor("red"))).set_data([1, 2, 3], [10, 20, 30])
+    places = (0.4, 0.6, 1.1, 1.9, 3.4, 3.6)
+    assert [curve.value_at(x) for x in places] == [None, 10, 10, 20, 30, None]

@@ -14,6 +14,8 @@ SMOOTH_UP_TO = 400
 """The most points of a curve that is antialiased and bold."""
 BOLD_OFFSETS_PX = ((0.0, 0.0), (0.0, 0.7), (0.7, 0.0))
 """The offsets of three thin lines that look bold. A wide pen costs ninety times as much."""
+_REACH_S = 0.5
+"""How far beyond a curve's ends the pointer still finds their values."""
 
 
 class Curve(pg.GraphicsObject):  # type: ignore[misc]
@@ -46,11 +48,13 @@ class Curve(pg.GraphicsObject):  # type: ignore[misc]
             QTimer.singleShot(0, view, view.prepareForPaint)
         self.update()
 
-    def value_at(self, x: float) -> float | None:
-        """Gives the next point's y, or None outside the curve and in a gap."""
-        index = int(np.searchsorted(self.points.x, x))
-        if index == self.points.count or x < self.points.x[0]:
+    def value_at(self, at_s: float) -> float | None:
+        """Gives the nearest point's y, or None outside the curve and in a gap."""
+        x = self.points.x
+        if not len(x) or not x[0] - _REACH_S <= at_s <= x[-1] + _REACH_S:
             return None
+        after = min(int(np.searchsorted(x, at_s)), len(x) - 1)
+        index = min(max(after - 1, 0), after, key=lambda each: abs(x[each] - at_s))
         value = float(self.points.y[index])
         return value if np.isfinite(value) else None
 
