@@ -51,6 +51,10 @@ class Demand:
     def grown_percent(self) -> float:
         return self.peak_percent * (1 + self.growth_percent / 100)
 
+    def load(self, variant: str) -> str:
+        """Names what the machine has to carry."""
+        return f"{variant} and the growth" if self.growth_percent else variant
+
     def text(self) -> str:
         return (
             f"Peak CPU use today {self.peak_percent:g}%, growth {self.growth_percent:g}%, "
@@ -160,7 +164,7 @@ def _headroom(row: Row, by_cpu: Row | None, demand: Demand, unfinished: bool) ->
     headroom = f", which {_against_ceiling(left)} ({span})"
     headroom *= peak <= _MOST_PEAK_PERCENT
     text = (
-        f"{verdict} {opening}With {name} and the growth, peak CPU use would be {_peak(peak)} on "
+        f"{verdict} {opening}With {demand.load(name)}, peak CPU use would be {_peak(peak)} on "
         f"{where}{headroom}."
     )
     if grown > demand.ceiling_percent and not candidate:
@@ -174,7 +178,7 @@ def _of_today(side: Side, case: Case, others: Sequence[Headroom], demand: Demand
     left = demand.ceiling_percent - peak
     outcome: CapacityVerdict = "enough" if left > -_ROUNDING else "too small"
     text = (
-        f"The present hardware is {outcome}. With “{side.name}” and the growth, peak CPU use "
+        f"The present hardware is {outcome}. With {demand.load(f'“{side.name}”')}, peak CPU use "
         f"would be {peak:.0f}%, which {_against_ceiling(left)}."
     )
     # It must not answer in place of a candidate machine, or of a change that cannot be judged.

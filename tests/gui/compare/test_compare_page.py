@@ -197,7 +197,10 @@ def test_headroom_follows_the_users_figures_which_the_target_remembers(user, wor
     hardware = user.findings.hardware
     assert not hardware.answer.text()
     user.click(hardware.ask)
-    assert "is too small" in hardware.answer.text()
+    assert "is enough. With “pti”, peak CPU use would be 75%" in hardware.answer.text()
+    hardware.growth.setValue(20)
+    user.wait()
+    assert "is too small. With “pti” and the growth," in hardware.answer.text()
     hardware.peak.setValue(30)
     user.wait()
     user.open(study(workspace, TWO, name="elsewhere", target="db2"))
