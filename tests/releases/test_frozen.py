@@ -136,7 +136,9 @@ def test_the_journal_leads_to_the_scripts_on_the_targets(release, stored, opened
     assert {entry.target for entry in entries} == {"db", "rhel"}
     for entry in entries:
         prepared = from_journal(entry.undo)
-        assert_same(json.loads(undos[entry.target]), to_journal(prepared))
+        # The journal itself notes the target's address beside the preparation.
+        now = to_journal(prepared) | {"address": entry.undo.get("address")}
+        assert_same(json.loads(undos[entry.target]), now)
         left = read(release, "left-on-targets")[entry.target]
         assert any(prepared.restore_folder.restore_path.endswith(f"/{name}") for name in left)
 
