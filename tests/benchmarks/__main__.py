@@ -6,9 +6,8 @@ import sys
 import psutil
 
 NAMES = (
-    *("slices", "overhead", "wall_time", "launch", "long_runs"),
-    *("history", "compare", "report", "imports", "large_plans", "analytics_load"),
-    "log_reading",
+    *("overhead", "wall_time", "launch", "long_runs", "history", "compare", "report"),
+    *("imports", "large_plans", "analytics_load", "log_reading", "slices"),
 )
 ONLY_BY_NAME = ("false_alarms",)
 

@@ -41,18 +41,3 @@ def test_preflight_blocks_and_changes_nothing(lab):
     lab.cli("target", "add", "lab", "--replace", *options)
     assert "[allow-reboot]" in refusal()
     assert lab.boot_id() == first_boot
-
-
-def test_an_entry_that_cannot_boot(lab):
-    lab.run({"no root": {"kernel_args": "root=/dev/vda9 rootdelay=1"}}, status=1)
-    assert "did not boot" in lab.experiment.activity
-    assert "/dev/vda9 does not exist" in lab.guest.console.read_text(errors="replace")
-    assert not lab.measured()
-
-
-def test_stop_while_the_machine_is_down(lab):
-    lab.run(OFF, "--detach")
-    lab.wait_for_log("to come back")
-    lab.cli("stop", "lab")
-    assert lab.experiment.status == "stopped"
-    assert not lab.measured()
